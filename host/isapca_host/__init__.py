@@ -1,0 +1,1 @@
+"""The laptop side: talk to boards, decode, record, flash and evaluate."""

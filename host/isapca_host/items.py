@@ -1,0 +1,94 @@
+"""What a board's byte stream decodes to. Everything on the laptop consumes these, live or from a recording.
+
+Times are seconds: since the board started as they leave the decoder, and Unix time once a timeline has placed them.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass
+class Schema:
+    """Who is speaking and what its channels are. `boot` changes with each start, and slots then count from 0 again."""
+
+    board: str
+    boot: int
+    names: list[str]
+    units: list[str]
+    period: float
+    max_error: list[float] | None = None
+
+
+@dataclass
+class Model:
+    """A published model: channels are `scores @ components * scale + mean`."""
+
+    number: int
+    components: np.ndarray
+    mean: np.ndarray
+    scale: np.ndarray
+
+
+@dataclass
+class Block:
+    """Rows as decoded: `values` is rows x channels in sensor units, NaN where missing; `scores` is rows x k.
+
+    `error` is the root mean square distance of `values` from the readings, in units of the model's scale. `score` is
+    the monitor's highest score in the block (over 1 is an alarm) and `state` its state, or None without a monitor.
+    """
+
+    schema: Schema
+    model: Model
+    slots: np.ndarray
+    times: np.ndarray
+    scores: np.ndarray
+    values: np.ndarray
+    error: float
+    score: float | None = None
+    state: str | None = None
+
+
+@dataclass
+class Gap:
+    """Rows that will never arrive, from `slot` on. `rows` is None where nobody can count them, as over a restart."""
+
+    slot: int
+    time: float
+    rows: int | None
+    cause: str
+
+
+@dataclass
+class Event:
+    """Something that happened. `uncertain` marks a time from before the board's last restart."""
+
+    kind: str
+    slot: int
+    time: float
+    details: dict[str, Any] = field(default_factory=dict)
+    uncertain: bool = False
+
+
+@dataclass
+class Evidence:
+    """Exact readings from around an alarm, rows x channels."""
+
+    slots: np.ndarray
+    times: np.ndarray
+    values: np.ndarray
+    uncertain: bool = False
+
+
+@dataclass
+class Health:
+    """Running totals of one link."""
+
+    rows: int = 0
+    bytes: int = 0
+    lost_frames: int = 0
+    lost_rows: int = 0
+
+
+Item = Schema | Model | Block | Gap | Event | Evidence
