@@ -1,0 +1,1 @@
+"""Says when a process has changed and which channel is to blame."""
