@@ -1,0 +1,152 @@
+"""Recordings: a board's bytes exactly as they came, with a few notes among them that say what time it was.
+
+Notes, like frames, carry a checksum and can be found from anywhere. So a file that was cut short or damaged loses
+only what was hit, and nothing has to be written to finish one.
+"""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from dataclasses import astuple
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import numpy as np
+
+from isapca_host import files
+from isapca_host.errors import UserError
+from isapca_host.items import Health, Item
+from isapca_host.timeline import Clock, FileTimes, Timeline
+
+MAGIC = b"\x89ISAPCA"
+VERSION = 1
+MARK = b"\xffN\xfe"
+NOTE_HEAD = struct.Struct("<3scH")  # mark, kind, bytes of payload; then the payload and a CRC-32 of all that
+CLOCK = struct.Struct("<Q4d")
+TIMES_PER_NOTE = 8000  # Even times that do not compress at all fit the 16-bit length.
+RAW_TIMES = 255
+READ_BYTES = 1 << 15
+
+
+def _pack_times(times: np.ndarray, dated: bool) -> bytes:
+    """Lossless: steps of the coarsest decimal unit that holds the times exactly, or else of their bits."""
+    decimals, ticks = RAW_TIMES, times.view(np.int64)
+    for digits in range(10):
+        scaled = np.rint(times * 10**digits)
+        if abs(scaled).max() < 2**62 and (scaled / 10**digits == times).all():
+            decimals, ticks = digits, scaled.astype(np.int64)
+            break
+    steps = np.diff(ticks, prepend=0).astype("<i8")
+    return bytes([dated, decimals]) + zlib.compress(steps.view(np.uint8).reshape(-1, 8).T.tobytes(), 9)
+
+
+def _unpack_times(payload: bytes) -> FileTimes:
+    planes = zlib.decompressobj().decompress(payload[2:], 8 * TIMES_PER_NOTE)
+    ticks = np.frombuffer(planes, np.uint8).reshape(8, -1).T.copy().view("<i8").cumsum()
+    return FileTimes(ticks.view(float) if payload[1] == RAW_TIMES else ticks / 10 ** payload[1], bool(payload[0]))
+
+
+class Recorder:
+    """Writes one recording. Each call reaches the operating system at once, so a killed process loses nothing."""
+
+    def __init__(self, path: Path | str, force: bool = False) -> None:
+        self.path = Path(path)
+        self.size = 0
+        self._file = files.create(path, force).detach()  # type: ignore[attr-defined]
+        self.write(MAGIC + bytes([VERSION]))
+
+    def write(self, wire: bytes) -> None:
+        rest = memoryview(wire)
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError as error:
+            raise UserError(f"cannot write {self.path}: {error.strerror}. What it holds so far is readable") from error
+        self.size += len(wire)
+
+    def clock(self, clock: Clock) -> None:
+        """Says how the board's time maps to Unix time in the bytes that follow."""
+        self._note(b"C", CLOCK.pack(*astuple(clock)))
+
+    def times(self, times: np.ndarray, dated: bool) -> None:
+        """Gives the next rows of a replayed file their own times. Call it before writing those rows' bytes."""
+        times = np.ascontiguousarray(times, float)
+        for start in range(0, len(times), TIMES_PER_NOTE):
+            self._note(b"T", _pack_times(times[start : start + TIMES_PER_NOTE], dated))
+
+    def _note(self, kind: bytes, payload: bytes) -> None:
+        note = NOTE_HEAD.pack(MARK, kind, len(payload)) + payload
+        self.write(note + zlib.crc32(note).to_bytes(4, "little"))
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _split(file: BinaryIO) -> Iterator[bytes | Clock | FileTimes]:
+    """Runs of the board's bytes, and the notes between them."""
+    rest = b""
+    while rest := rest + file.read(READ_BYTES if len(rest) < READ_BYTES else 0):
+        start = rest.find(MARK)
+        if start:
+            # Unless the file ends here, its next bytes may complete a mark.
+            end = start if start > 0 else len(rest) - len(MARK) * (len(rest) >= READ_BYTES)
+            yield rest[:end]
+            rest = rest[end:]
+            continue
+        _, kind, length = NOTE_HEAD.unpack_from(rest[: NOTE_HEAD.size].ljust(NOTE_HEAD.size))
+        end = NOTE_HEAD.size + length
+        rest += file.read(max(0, end + 4 - len(rest)))
+        if zlib.crc32(rest[:end]).to_bytes(4, "little") == rest[end : end + 4]:
+            payload = rest[NOTE_HEAD.size : end]
+            yield Clock(*CLOCK.unpack(payload)) if kind == b"C" else _unpack_times(payload)
+            rest = rest[end + 4 :]
+        else:
+            yield rest[:1]
+            rest = rest[1:]
+
+
+class Recording:
+    """Iterates over a recording's items with their times placed, in constant memory.
+
+    `health`, `position` (bytes read, of `size`) and `dated` (times are Unix time) follow the iteration.
+    """
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        with self.path.open("rb") as file:
+            head = file.read(len(MAGIC) + 1)
+        if head[:-1] != MAGIC:
+            raise UserError(f"{path} is not a recording: those come from `isapca stream` and `isapca replay --record`")
+        if head[-1] != VERSION:
+            raise UserError(
+                f"{path} is a version {head[-1]} recording, and this reads version {VERSION}: upgrade isapca"
+            )
+        self.size = self.path.stat().st_size
+        self.position = 0
+        self.health = Health()
+        self.dated = False
+
+    def __iter__(self) -> Iterator[Item]:
+        from isapca_host.decoder import Decoder
+
+        decoder, timeline = Decoder(), Timeline()
+        self.health = decoder.health
+        with self.path.open("rb") as file:
+            file.seek(len(MAGIC) + 1)
+            for piece in _split(file):
+                self.position = file.tell()
+                if isinstance(piece, bytes):
+                    yield from (timeline.place(item) for item in decoder.feed(piece) if isinstance(item, Item))
+                else:
+                    timeline.add(piece)
+                    self.dated = timeline.dated
+
+
+def read_recording(path: Path | str) -> Recording:
+    return Recording(path)

@@ -1,0 +1,84 @@
+"""Turns a board's own times into wall-clock times, or into the times of the file that was replayed."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from isapca_host.items import Block, Event, Evidence, Gap, Item, Schema
+
+KEPT_FILE_TIMES = 1 << 20
+KEPT_BOOTS = 64
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Unix time is the board's time plus an offset, which moves from `first` at board time `start` to `last` at `end`."""
+
+    boot: int
+    start: float
+    end: float
+    first: float
+    last: float
+
+    def unix(self, seconds: np.ndarray | float) -> np.ndarray:
+        return seconds + np.interp(seconds, (self.start, self.end), (self.first, self.last))
+
+
+@dataclass(frozen=True)
+class FileTimes:
+    """A replayed file's own times for its next rows: Unix time if `dated`."""
+
+    times: np.ndarray
+    dated: bool
+
+
+class Timeline:
+    """Places one board's items. A live stream and its recording add the same notes, so both get the same times."""
+
+    def __init__(self) -> None:
+        self.dated = False
+        self.clocks: dict[int, Clock] = {}
+        self._boot = -1
+        self._file_times: deque[tuple[int, np.ndarray]] = deque()
+        self._file_rows = 0
+
+    def add(self, note: Clock | FileTimes) -> None:
+        if isinstance(note, Clock):
+            self.dated = True
+            self.clocks.pop(note.boot, None)
+            self.clocks[note.boot] = note
+            if len(self.clocks) > KEPT_BOOTS:
+                del self.clocks[next(iter(self.clocks))]
+        else:
+            self.dated = note.dated
+            while len(self._file_times) > 1 and self._file_times[1][0] < self._file_rows - KEPT_FILE_TIMES:
+                self._file_times.popleft()
+            self._file_times.append((self._file_rows, note.times))
+            self._file_rows += len(note.times)
+
+    def place(self, item: Item) -> Item:
+        """Changes the item's times in place."""
+        if isinstance(item, Schema):
+            self._boot = item.boot
+        elif isinstance(item, Block | Evidence):
+            item.times = self._times(item.slots, item.times)
+        elif isinstance(item, Event | Gap):
+            item.time = float(self._times(np.array([item.slot]), np.array([item.time]))[0])
+        return item
+
+    def _times(self, slots: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        if self._file_times:
+            return self._from_file(slots)
+        return self.clocks[self._boot].unix(seconds) if self._boot in self.clocks else seconds
+
+    def _from_file(self, slots: np.ndarray) -> np.ndarray:
+        placed = np.empty(len(slots))
+        for first, times in reversed(self._file_times):
+            if slots[0] >= first and slots[-1] < first + len(times):
+                return times[slots - first]
+            earlier = slots < first + len(times) if first + len(times) < self._file_rows else slice(None)
+            placed[earlier] = times.take(slots[earlier] - first, mode="clip")
+            if slots[0] >= first:
+                break
+        return placed
