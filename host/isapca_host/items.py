@@ -11,14 +11,17 @@ import numpy as np
 
 @dataclass
 class Schema:
-    """Who is speaking and what its channels are. `boot` changes with each start, and slots then count from 0 again."""
+    """Who is speaking and what its channels are. `boot` changes with each start, and slots then count from 0 again.
+
+    `max_error` is the board's setting. The bounds in force are on each block.
+    """
 
     board: str
     boot: int
     names: list[str]
     units: list[str]
     period: float
-    max_error: list[float] | None = None
+    max_error: float | list[float] | str | None = None
 
 
 @dataclass
@@ -37,6 +40,8 @@ class Block:
 
     `error` is the root mean square distance of `values` from the readings, in units of the model's scale. `score` is
     the monitor's highest score in the block (over 1 is an alarm) and `state` its state, or None without a monitor.
+    With `bounds`, every value is within its channel's bound of the reading, and is float64: write all its digits.
+    Without, the values are float32 estimates.
     """
 
     schema: Schema
@@ -48,6 +53,7 @@ class Block:
     error: float
     score: float | None = None
     state: str | None = None
+    bounds: np.ndarray | None = None
 
 
 @dataclass
@@ -79,6 +85,21 @@ class Evidence:
     times: np.ndarray
     values: np.ndarray
     uncertain: bool = False
+
+
+@dataclass
+class Message:
+    """A board's reply to a command."""
+
+    body: dict[str, Any]
+
+
+@dataclass
+class Blob:
+    """A chunk of something too large for a message."""
+
+    offset: int
+    data: bytes
 
 
 @dataclass

@@ -1,0 +1,216 @@
+"""Turns a board's bytes into items, and accounts for whatever did not arrive."""
+
+import json
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from isapca.wire import frames
+from isapca_host.decoder_blocks import BlockReader
+from isapca_host.decoder_frames import Malformed, Splitter, read_varints, unstuff
+from isapca_host.errors import UserError
+from isapca_host.items import Blob, Event, Evidence, Gap, Health, Item, Message, Model, Schema
+
+MAX_CHANNELS = 4096
+HELD_NOTES = 1024  # events and evidence that may wait for their schema, or be waited for
+
+Decoded = Item | Message | Blob
+
+
+class Decoder:
+    """Feed it bytes in pieces of any size. Text, damaged frames and repeated frames yield nothing.
+
+    While `needs_restart` is true no block can be decoded: ask the board to restart its stream, or to send again from
+    block number `blocks`, or wait for its next key. A Schema is yielded when it is new, and a Model before the first
+    block that uses it.
+    """
+
+    def __init__(self) -> None:
+        self.health = Health()
+        self.schema: Schema | None = None
+        self.needs_restart = True
+        self._splitter = Splitter()
+        self._held: deque[bytes] = deque(maxlen=HELD_NOTES)
+        self._model: Model | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self.blocks = self.notes = 0  # the numbers expected next
+        self._rows = self._slot = 0  # rows that the board sent before that block, and the slot after the last of them
+        self._nearby = 0  # the latest block seen, decodable or not: a delta carries only the low bits of its number
+        self._missing_notes: set[int] = set()
+        self._reader: BlockReader | None = None
+        self._joined = False
+
+    def feed(self, data: bytes) -> list[Decoded]:
+        self.health.bytes += len(data)
+        items: list[Decoded] = []
+        for piece in self._splitter.feed(data):
+            try:
+                self._piece(piece, items)
+            except Malformed:
+                self.needs_restart = True
+        return items
+
+    def close(self) -> list[Item]:
+        """At the end of a stream: a gap, if blocks were lost that no later key has counted."""
+        return [self._gap(self._slot, None, "lost")] if self._joined and self.needs_restart else []
+
+    def _piece(self, piece: bytes, items: list[Decoded]) -> None:
+        frame = unstuff(piece)
+        if frame and frame[0] < frames.DELTA and frames.intact(frame):
+            self._frame(frame[:-4], items)
+        elif not self._delta(frame, items):
+            # No delimiter opens a delta, so text may be stuck to its front.
+            start = 0
+            for _ in range(8):
+                start = piece.find(frames.DELTA | self.blocks & 127, start + 1)
+                if start < 0:
+                    break
+                if self._delta(unstuff(piece[start - 1 :]), items):
+                    return
+            if len(frame) > 4 and frame[0] >= frames.DELTA:
+                self.needs_restart = True
+
+    def _frame(self, body: bytes, items: list[Decoded]) -> None:
+        kind, payload = body[0], body[1:]
+        if kind == frames.SCHEMA:
+            self._introduce(_schema(payload), items)
+        elif kind == frames.MESSAGE:
+            items.append(Message(_json(payload)))
+        elif kind == frames.BLOB:
+            items.append(Blob(int.from_bytes(payload[:4], "little"), payload[4:]))
+        elif kind in (frames.KEY, frames.EVENT, frames.EVIDENCE):
+            (boot, number), payload = read_varints(payload, 2)
+            if self.schema is None or boot != self.schema.boot:
+                self.needs_restart = True
+                if kind != frames.KEY:
+                    self._held.append(body)
+            elif kind == frames.KEY:
+                self._key(self.schema, number, payload, items)
+            elif self._is_new_note(number):
+                items.append((_event if kind == frames.EVENT else _evidence)(self.schema, payload))
+
+    def _introduce(self, schema: Schema, items: list[Decoded]) -> None:
+        old = self.schema
+        if schema == old:
+            return
+        if old is None or (old.board, old.boot, old.names) != (schema.board, schema.boot, schema.names):
+            if self._joined:
+                items.append(self._gap(self._slot, None, "restart"))
+            self._forget()
+            self.needs_restart = True
+        self.schema = schema
+        items.append(schema)
+        held, self._held = self._held, deque(maxlen=HELD_NOTES)
+        for body in held:
+            self._frame(body, items)
+
+    def _is_new_note(self, number: int) -> bool:
+        if number in self._missing_notes:
+            self._missing_notes.remove(number)
+            self.health.lost_frames -= 1
+            return True
+        if number < self.notes:
+            return False
+        self.health.lost_frames += number - self.notes
+        waited_for = {*self._missing_notes, *range(max(self.notes, number - HELD_NOTES), number)}
+        self._missing_notes = {missing for missing in waited_for if missing >= number - HELD_NOTES}
+        self.notes = number + 1
+        return True
+
+    def _key(self, schema: Schema, number: int, payload: bytes, items: list[Decoded]) -> None:
+        (rows, slot), payload = read_varints(payload, 2)
+        self._nearby = number
+        if number < self.blocks:
+            return
+        # What the board sent before this host joined is not a loss.
+        if self._joined and rows > self._rows:
+            self.health.lost_frames += number - self.blocks
+            self.health.lost_rows += rows - self._rows
+            items.append(self._gap(self._slot, rows - self._rows, "lost"))
+        self.blocks, self._rows, self._slot, self._joined = number, rows, slot, True
+        self._block(BlockReader(schema), payload, items)
+
+    def _delta(self, frame: bytes, items: list[Decoded]) -> bool:
+        """Says whether `frame` is a delta of this stream, and decodes it if it is the next one."""
+        if not frame or frame[0] < frames.DELTA or self.schema is None:
+            return False
+        for near in (self.blocks, self._nearby):
+            number = near + (frame[0] - near + 64) % 128 - 64
+            if frames.intact(frame, frames.seed_of(self.schema.boot, number)):
+                self._nearby = number
+                if number == self.blocks and self._reader:
+                    self._block(self._reader, frame[1:-4], items)
+                elif number >= self.blocks:
+                    self.needs_restart = True
+                return True
+        return False
+
+    def _block(self, reader: BlockReader, payload: bytes, items: list[Decoded]) -> None:
+        self._reader = None  # a reader that fails part of the way through is never used again
+        block = reader.read(payload, self.blocks, self._slot)
+        self._reader, self.needs_restart = reader, False
+        count, end = len(block.slots), int(block.slots[-1]) + 1
+        if end - self._slot > count:
+            before = np.concatenate(([self._slot], block.slots[:-1] + 1))
+            for row in np.flatnonzero(block.slots > before):
+                items.append(self._gap(int(before[row]), int(block.slots[row] - before[row]), "missed"))
+        if block.model is not self._model:
+            self._model = block.model
+            items.append(block.model)
+        items.append(block)
+        self.blocks += 1
+        self._rows += count
+        self._slot = end
+        self.health.rows += count
+
+    def _gap(self, slot: int, rows: int | None, cause: str) -> Gap:
+        assert self.schema
+        return Gap(slot, slot * self.schema.period, rows, cause)
+
+
+def _json(payload: bytes) -> dict[str, Any]:
+    try:
+        found = json.loads(payload)
+    except (ValueError, RecursionError) as error:
+        raise Malformed("not JSON") from error
+    if not isinstance(found, dict):
+        raise Malformed("not a JSON object")
+    return found
+
+
+def _schema(payload: bytes) -> Schema:
+    if payload and payload[0] > frames.VERSION:
+        raise UserError(
+            f"this stream is in wire version {payload[0]}, and only {frames.VERSION} is known: update isapca"
+        )
+    head, *entries = payload[1:].split(b"\xff", 2 * MAX_CHANNELS + 1)
+    match _json(head):
+        case {"board": str(board), "boot": int(boot), "period": int() | float() as period, "channels": int(d)} as about:
+            if 0 < d <= MAX_CHANNELS and len(entries) in (d, 2 * d) and all(entries) and 0 < period < 1e12:
+                texts, word = [], b""
+                for entry in entries:
+                    word = word[: entry[0]] + entry[1:]
+                    texts.append(word.decode(errors="replace"))
+                return Schema(board, boot, texts[:d], texts[d:] or [""] * d, period, about.get("max_error"))
+    raise Malformed("not a schema")
+
+
+def _event(schema: Schema, payload: bytes) -> Event:
+    match _json(payload):
+        case {"kind": str(kind), "slot": int(slot), **details} if abs(slot) < 2**56:
+            return Event(kind, slot, slot * schema.period, details, details.get("boot", schema.boot) != schema.boot)
+    raise Malformed("not an event")
+
+
+def _evidence(schema: Schema, payload: bytes) -> Evidence:
+    (boot, count, first), payload = read_varints(payload, 3)
+    later, payload = read_varints(payload, count - 1)
+    shape = count, len(schema.names)
+    if not count or len(payload) != 4 * math.prod(shape):
+        raise Malformed("evidence of the wrong size")
+    slots = first + np.array([0, *later])
+    return Evidence(slots, slots * schema.period, np.frombuffer(payload, "<f4").reshape(shape), boot != schema.boot)
