@@ -1,0 +1,43 @@
+"""The files that go onto a board."""
+
+import subprocess
+from pathlib import Path
+
+import mpy_cross
+
+import isapca
+
+PACKAGE = Path(isapca.__file__).parent
+# A wheel has no top-level folders, so it carries main.py and the board profiles together, beside the packages.
+_CHECKOUT = PACKAGE.parent.name == "device"
+PROFILES = PACKAGE.parents[1] / "boards" if _CHECKOUT else PACKAGE.parent / "isapca_boards"
+MAIN = (PACKAGE.parent if _CHECKOUT else PROFILES) / "main.py"
+
+
+def sources() -> dict[str, Path]:
+    """The device package's modules, by their paths under a board's lib folder."""
+    return {path.relative_to(PACKAGE.parent).as_posix(): path for path in sorted(PACKAGE.rglob("*.py"))}
+
+
+def precompile(name: str, source: bytes, arch: str | None) -> bytes:
+    """A module as .mpy. Raises SyntaxError where mpy-cross refuses it, as it does viper code without an `arch`."""
+    options = ["-s", name, *([f"-march={arch}"] if arch else []), "-"]
+    compiler = mpy_cross.run(*options, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    compiled, complaint = compiler.communicate(source)
+    if compiler.returncode:
+        raise SyntaxError(complaint.decode())
+    return compiled
+
+
+def module(name: str, source: bytes, compiled: bool, arch: str | None) -> tuple[str, bytes]:
+    """One module's file name and content. What cannot be precompiled is left for the board to compile."""
+    try:
+        return (name.removesuffix(".py") + ".mpy", precompile(name, source, arch)) if compiled else (name, source)
+    except SyntaxError:
+        return name, source
+
+
+def library(compiled: bool, arch: str | None = None) -> dict[str, bytes]:
+    """The device package as files by their paths on a board."""
+    modules = (module(name, path.read_bytes(), compiled, arch) for name, path in sources().items())
+    return {f"lib/{name}": content for name, content in modules}

@@ -1,0 +1,1 @@
+"""One benchmark per topic, each with a `main()`: `python -m tools.benchmarks.TOPIC`."""
