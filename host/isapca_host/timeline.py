@@ -13,7 +13,7 @@ KEPT_BOOTS = 64
 
 @dataclass(frozen=True)
 class Clock:
-    """Unix time is the board's time plus an offset, which moves from `first` at board time `start` to `last` at `end`."""
+    """Unix time is board time plus an offset, which moves from `first` at board time `start` to `last` at `end`."""
 
     boot: int
     start: float
