@@ -11,12 +11,10 @@ from isapca.wire import frames
 from isapca_host.decoder_blocks import BlockReader
 from isapca_host.decoder_frames import Malformed, Splitter, read_varints, unstuff
 from isapca_host.errors import UserError
-from isapca_host.items import Blob, Event, Evidence, Gap, Health, Item, Message, Model, Schema
+from isapca_host.items import Event, Evidence, Gap, Health, Item, Model, Schema
 
 MAX_CHANNELS = 4096
-HELD_NOTES = 1024  # events and evidence that may wait for their schema, or be waited for
-
-Decoded = Item | Message | Blob
+HELD_NOTES = 1024  # events and evidence that may wait for their schema
 
 
 class Decoder:
@@ -37,16 +35,16 @@ class Decoder:
         self._forget()
 
     def _forget(self) -> None:
-        self.blocks = self.notes = 0  # the numbers expected next
+        self.blocks = 0  # the number expected next
+        self._notes: int | None = None  # likewise for events and evidence
         self._rows = self._slot = 0  # rows that the board sent before that block, and the slot after the last of them
         self._nearby = 0  # the latest block seen, decodable or not: a delta carries only the low bits of its number
-        self._missing_notes: set[int] = set()
         self._reader: BlockReader | None = None
         self._joined = False
 
-    def feed(self, data: bytes) -> list[Decoded]:
+    def feed(self, data: bytes) -> list[Item]:
         self.health.bytes += len(data)
-        items: list[Decoded] = []
+        items: list[Item] = []
         for piece in self._splitter.feed(data):
             try:
                 self._piece(piece, items)
@@ -58,7 +56,7 @@ class Decoder:
         """At the end of a stream: a gap, if blocks were lost that no later key has counted."""
         return [self._gap(self._slot, None, "lost")] if self._joined and self.needs_restart else []
 
-    def _piece(self, piece: bytes, items: list[Decoded]) -> None:
+    def _piece(self, piece: bytes, items: list[Item]) -> None:
         frame = unstuff(piece)
         if frame and frame[0] < frames.DELTA and frames.intact(frame):
             self._frame(frame[:-4], items)
@@ -74,14 +72,10 @@ class Decoder:
             if len(frame) > 4 and frame[0] >= frames.DELTA:
                 self.needs_restart = True
 
-    def _frame(self, body: bytes, items: list[Decoded]) -> None:
+    def _frame(self, body: bytes, items: list[Item]) -> None:
         kind, payload = body[0], body[1:]
         if kind == frames.SCHEMA:
             self._introduce(_schema(payload), items)
-        elif kind == frames.MESSAGE:
-            items.append(Message(_json(payload)))
-        elif kind == frames.BLOB:
-            items.append(Blob(int.from_bytes(payload[:4], "little"), payload[4:]))
         elif kind in (frames.KEY, frames.EVENT, frames.EVIDENCE):
             (boot, number), payload = read_varints(payload, 2)
             if self.schema is None or boot != self.schema.boot:
@@ -93,7 +87,7 @@ class Decoder:
             elif self._is_new_note(number):
                 items.append((_event if kind == frames.EVENT else _evidence)(self.schema, payload))
 
-    def _introduce(self, schema: Schema, items: list[Decoded]) -> None:
+    def _introduce(self, schema: Schema, items: list[Item]) -> None:
         old = self.schema
         if schema == old:
             return
@@ -109,19 +103,13 @@ class Decoder:
             self._frame(body, items)
 
     def _is_new_note(self, number: int) -> bool:
-        if number in self._missing_notes:
-            self._missing_notes.remove(number)
-            self.health.lost_frames -= 1
-            return True
-        if number < self.notes:
-            return False
-        self.health.lost_frames += number - self.notes
-        waited_for = {*self._missing_notes, *range(max(self.notes, number - HELD_NOTES), number)}
-        self._missing_notes = {missing for missing in waited_for if missing >= number - HELD_NOTES}
-        self.notes = number + 1
-        return True
+        expected = number if self._notes is None else self._notes
+        if number >= expected:
+            self.health.lost_frames += number - expected
+            self._notes = number + 1
+        return number >= expected
 
-    def _key(self, schema: Schema, number: int, payload: bytes, items: list[Decoded]) -> None:
+    def _key(self, schema: Schema, number: int, payload: bytes, items: list[Item]) -> None:
         (rows, slot), payload = read_varints(payload, 2)
         self._nearby = number
         if number < self.blocks:
@@ -134,7 +122,7 @@ class Decoder:
         self.blocks, self._rows, self._slot, self._joined = number, rows, slot, True
         self._block(BlockReader(schema), payload, items)
 
-    def _delta(self, frame: bytes, items: list[Decoded]) -> bool:
+    def _delta(self, frame: bytes, items: list[Item]) -> bool:
         """Says whether `frame` is a delta of this stream, and decodes it if it is the next one."""
         if not frame or frame[0] < frames.DELTA or self.schema is None:
             return False
@@ -149,7 +137,7 @@ class Decoder:
                 return True
         return False
 
-    def _block(self, reader: BlockReader, payload: bytes, items: list[Decoded]) -> None:
+    def _block(self, reader: BlockReader, payload: bytes, items: list[Item]) -> None:
         self._reader = None  # a reader that fails part of the way through is never used again
         block = reader.read(payload, self.blocks, self._slot)
         self._reader, self.needs_restart = reader, False
@@ -202,7 +190,9 @@ def _schema(payload: bytes) -> Schema:
 def _event(schema: Schema, payload: bytes) -> Event:
     match _json(payload):
         case {"kind": str(kind), "slot": int(slot), **details} if abs(slot) < 2**56:
-            return Event(kind, slot, slot * schema.period, details, details.get("boot", schema.boot) != schema.boot)
+            boot = details.pop("boot", schema.boot)
+            if isinstance(boot, int):
+                return Event(kind, slot, slot * schema.period, details, boot != schema.boot, boot)
     raise Malformed("not an event")
 
 
@@ -213,4 +203,6 @@ def _evidence(schema: Schema, payload: bytes) -> Evidence:
     if not count or len(payload) != 4 * math.prod(shape):
         raise Malformed("evidence of the wrong size")
     slots = first + np.array([0, *later])
-    return Evidence(slots, slots * schema.period, np.frombuffer(payload, "<f4").reshape(shape), boot != schema.boot)
+    return Evidence(
+        slots, slots * schema.period, np.frombuffer(payload, "<f4").reshape(shape), boot != schema.boot, boot
+    )

@@ -1,5 +1,7 @@
 """Finds a board's frames in a byte stream, and reads their fields."""
 
+from isapca.wire import frames
+
 MAX_FRAME = 4 << 20
 
 
@@ -33,6 +35,12 @@ def unstuff(piece: bytes) -> bytes:
         if code < 255 and at < end:
             runs.append(b"\0")
     return b"".join(runs) if at == end else b""
+
+
+def control_payload(piece: bytes) -> bytes | None:
+    """What a control frame carries, given the bytes between two zeros. None for anything else."""
+    frame = unstuff(piece) if piece[1:2] == bytes([frames.CONTROL]) else b""
+    return frame[1:-4] if frames.intact(frame) else None
 
 
 def read_varints(data: bytes, count: int) -> tuple[list[int], bytes]:

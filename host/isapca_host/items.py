@@ -68,13 +68,14 @@ class Gap:
 
 @dataclass
 class Event:
-    """Something that happened. `uncertain` marks a time from before the board's last restart."""
+    """Something that happened. `uncertain` marks a time from before the board's last restart: from start `boot`."""
 
     kind: str
     slot: int
     time: float
     details: dict[str, Any] = field(default_factory=dict)
     uncertain: bool = False
+    boot: int | None = None
 
 
 @dataclass
@@ -85,21 +86,7 @@ class Evidence:
     times: np.ndarray
     values: np.ndarray
     uncertain: bool = False
-
-
-@dataclass
-class Message:
-    """A board's reply to a command."""
-
-    body: dict[str, Any]
-
-
-@dataclass
-class Blob:
-    """A chunk of something too large for a message."""
-
-    offset: int
-    data: bytes
+    boot: int | None = None
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Turns blocks, events and replies into frames."""
+"""Turns blocks and events into frames."""
 
 import json
 import struct
@@ -106,13 +106,6 @@ class Encoder:
             head = frames.varints(self._boot if boot is None else boot, end - first, slot)
             later = frames.varints(*[rows.slot_of(row) - slot for row in range(first + 1, end)])
             self._note(frames.EVIDENCE, head + later + bytes(rows.values[first * width : end * width]))
-
-    def message(self, message: dict) -> None:
-        """Sends a reply. Replies and blobs are not numbered, so they may overtake queued frames."""
-        self._send(frames.pack(frames.message_body(message)))
-
-    def blob(self, offset: int, data: bytes) -> None:
-        self._send(frames.pack(frames.blob_body(offset, data)))
 
     def _introduce(self) -> None:
         if self.blocks >= self._schema_due:

@@ -1,17 +1,15 @@
 """Frames that share a console with the REPL: COBS from the board, commented-out base64 lines to it."""
 
 import binascii
-import json
 import struct
 
 VERSION = 1
 
 # The first byte of a frame. From DELTA up, its low bits are those of the block's number.
-SCHEMA, KEY, EVENT, EVIDENCE, MESSAGE, BLOB = 1, 2, 3, 4, 5, 6
+SCHEMA, KEY, EVENT, EVIDENCE, CONTROL = 1, 2, 3, 4, 5
 DELTA = 0x80
 
-BLOB_BYTES = 192  # a chunk of this size fits in a command
-COMMAND_BYTES = 1024  # the longest line that a board reads
+COMMAND_BYTES = 180  # its line then has 250 bytes, and fits the ESP32's input buffer
 
 
 def checked(body: bytes, seed: int = 0) -> bytes:
@@ -58,20 +56,16 @@ def varints(*numbers: int) -> bytes:
     return bytes(out)
 
 
-def message_body(message: dict) -> bytes:
-    return bytes((MESSAGE,)) + json.dumps(message).encode()
+def control(payload: bytes) -> bytes:
+    """A frame from the board that stands outside the stream of blocks and events."""
+    return pack(bytes((CONTROL,)) + payload)
 
 
-def blob_body(offset: int, data: bytes) -> bytes:
-    return struct.pack("<BI", BLOB, offset) + data
-
-
-def command(body: bytes) -> bytes:
-    """The line that carries a message or blob body to a board. It is printable, and to a REPL it is a comment."""
-    line = b"#" + binascii.b2a_base64(checked(body))
-    if len(line) > COMMAND_BYTES:
-        raise ValueError("a command of %d bytes is over the limit of %d" % (len(line), COMMAND_BYTES))
-    return line
+def command(payload: bytes) -> bytes:
+    """The line that carries `payload` to a board. It is printable, and to a REPL it is a comment."""
+    if len(payload) > COMMAND_BYTES:
+        raise ValueError("a command of %d bytes is over the limit of %d" % (len(payload), COMMAND_BYTES))
+    return b"#" + binascii.b2a_base64(checked(payload))
 
 
 class CommandReader:
@@ -80,20 +74,15 @@ class CommandReader:
     def __init__(self) -> None:
         self._line = b""
 
-    def feed(self, data: bytes) -> "list[dict | tuple[int, bytes]]":
-        """Returns each message as a dict, and each blob chunk as (offset, bytes)."""
+    def feed(self, data: bytes) -> "list[bytes]":
         lines = (self._line + data).split(b"\n")
-        self._line = lines.pop()[-COMMAND_BYTES:]
-        found: list[dict | tuple[int, bytes]] = []
+        self._line = lines.pop()[-2 * COMMAND_BYTES :]
+        payloads = []
         for line in lines:
             try:
                 frame = binascii.a2b_base64(line[line.rfind(b"#") + 1 :])
-                if not intact(frame):
-                    continue
-                if frame[0] == BLOB and len(frame) >= 9:
-                    found.append((struct.unpack_from("<I", frame, 1)[0], frame[5:-4]))
-                elif frame[0] == MESSAGE and frame[1] == ord("{"):
-                    found.append(json.loads(frame[1:-4]))
-            except (ValueError, RuntimeError):  # not base64, not JSON, or nested too deep
-                pass
-        return found
+            except ValueError:
+                continue
+            if intact(frame):
+                payloads.append(frame[:-4])
+        return payloads
