@@ -3,15 +3,79 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
 
-from isapca_sim.datasets import Dataset, open_dataset
+from tqdm import tqdm
+
+from isapca_sim.datasets import Dataset, Options, open_dataset
+
+SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="read in order; - is standard input")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="CSV, text table, libsvm, .npy or Parquet; - is standard input"
+    )
+    add = parser.add_argument_group(
+        "reading the files", "NAMES are separated by commas, and * is a wildcard"
+    ).add_argument
+    names: dict[str, Any] = {
+        "metavar": "NAMES",
+        "type": lambda text: text.split(","),
+        "action": "extend",
+        "default": [],
+    }
+    add("--columns", **names, help="use only these columns, in this order")
+    add("--drop", **names, help="leave these columns out")
+    add("--label", **names, help="these columns are labels, not sensors")
+    add("--time", **names, help="the column with the time, or date,time, or none")
+    add("--missing", metavar="NUMBER", type=float, action="append", default=[], help="a value that means no reading")
+    add("--transpose", action="store_true", help="each line is a channel")
+    add("--join", action="store_true", help="set the files side by side, matched by time")
+    add("--resample", metavar="STEP", type=_seconds, help="one row every STEP (10s, 5min) with the latest readings")
+    add("--sep", type=_separator, help="the field separator: one character, tab or space")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--dates", choices=["dmy", "mdy", "ymd"], help="how to read a date like 01/02/03")
+    add("--encoding", help="needed only if the text is not UTF-8, UTF-16 or Windows-1252")
+    add("--skip-bad-lines", action="store_true", help="leave out garbled lines instead of stopping")
 
 
-def open(args: argparse.Namespace, paths: Sequence[str] | None = None, like: Dataset | None = None) -> Dataset:
-    dataset = open_dataset(paths or args.files)
-    print(f"{len(dataset.names)} channels", file=sys.stderr)
+def _separator(text: str) -> str:
+    if len(text := SEPARATORS.get(text, text)) != 1:
+        raise argparse.ArgumentTypeError(f"expected one character, tab or space, not {text!r}")
+    return text
+
+
+def _seconds(text: str) -> float:
+    from isapca_sim.datasets.times import UNITS
+
+    number = text.rstrip("abcdefghijklmnopqrstuvwxyz")
+    try:
+        return float(number) * (UNITS | {"": 1, "m": 60})[text[len(number) :]]
+    except (ValueError, KeyError):
+        raise argparse.ArgumentTypeError(f"expected a step like 0.5s, 10min or 1h, not {text!r}") from None
+
+
+def open(
+    args: argparse.Namespace, paths: Sequence[str] | None = None, like: Dataset | None = None, **more: Any
+) -> Dataset:
+    """Opens `paths` or the command's files, with the channels of `like` if given, and says what it made of them."""
+    options = {field.name: getattr(args, field.name) for field in fields(Options) if hasattr(args, field.name)}
+    dataset = open_dataset(paths or args.files, _say, **options, **more)
+    if like:
+        dataset.select(like)
+    step = f", a row every {dataset.period:g} s" if dataset.period else ""
+    _say(f"Using {len(dataset.names)} channel{'s' * (len(dataset.names) > 1)}{step}: {_listed(dataset.names)}")
+    for why in dict.fromkeys(dataset.skipped.values()):
+        _say(f"Not used as sensors ({why}): {_listed([name for name, its in dataset.skipped.items() if its == why])}")
     return dataset
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names if len(names) <= 30 else [*names[:6], "...", *names[-2:]])
+
+
+def _say(text: str) -> None:
+    # A file's own text must not reach the terminal as control codes.
+    tqdm.write("".join(letter if letter.isprintable() else "?" for letter in text), file=sys.stderr)

@@ -1,5 +1,6 @@
 """Sensor files as people save them, read in chunks."""
 
-from isapca_sim.datasets.dataset import Chunk, Dataset, open_dataset
+from isapca_sim.datasets.dataset import Dataset, open_dataset
+from isapca_sim.datasets.table import Chunk, Options
 
-__all__ = ["Chunk", "Dataset", "open_dataset"]
+__all__ = ["Chunk", "Dataset", "Options", "open_dataset"]

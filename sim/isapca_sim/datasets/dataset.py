@@ -1,51 +1,200 @@
 """One stream of rows from one or more files."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from isapca_sim.datasets.binary import Npy, Parquet
+from isapca_sim.datasets.columns import Columns, key, matching
+from isapca_sim.datasets.resample import Grid
+from isapca_sim.datasets.table import Chunk, Options, Source, Table
+from isapca_sim.datasets.text import Libsvm, open_text
+from isapca_sim.datasets.times import date_order
 
-@dataclass
-class Chunk:
-    """`values` is rows x channels, NaN where missing. `times` are seconds, and `labels` the label column's numbers."""
+MAX_NOTES = 8
 
-    values: np.ndarray
-    times: np.ndarray | None = None
-    labels: np.ndarray | None = None
+
+def _open_table(source: Source) -> Table:
+    with source.open() as file:
+        magic = file.read(6)
+    if magic == b"\x93NUMPY":
+        return Npy(source)
+    if magic.startswith(b"PAR1"):
+        return Parquet(source)
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise source.error("this is a workbook or an archive: save the table as CSV, or unpack it")
+    return open_text(source)
 
 
 class Dataset:
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths = paths
-        self.names = [str(name) for name in self._read(paths[0])]
-        self.units = [""] * len(self.names)
-        self.skipped: dict[str, str] = {}
-        self.period: float | None = None
-        self.dated = False
-        self.size: int | None = sum(path.stat().st_size for path in paths)
+    """Iterating gives chunks of rows, and may be repeated.
+
+    `names` and `units` describe the channels, and `skipped` maps each other column to the reason. `period` is the
+    usual step in seconds, if the files have times, and `dated` says that those are Unix time. `position` counts up to
+    `size`, in bytes. `notes` gathers what was left out or read as missing, and `notify` hears each note as it is made.
+    """
+
+    def __init__(
+        self, paths: Sequence[str | PathLike], options: Options, notify: Callable[[str], None] | None = None
+    ) -> None:
+        if not paths:
+            raise ValueError("no file to read")
+        self.notes: list[str] = []
+        self._notify = notify
+        self._grid: Grid | None = None
+        self._files = files = self._open(paths, options)
+        first = files[0]
+        self.size = sum(file.source.size for file in files)
         self.position = 0
+        self.skipped = {first.names[i]: why for i, why in sorted(first.skipped.items())}
+        self.dated = all(file.dated for file in files)
+        self._timed = all(file.time and file.dated == self.dated for file in files)
+        if first.long or options.join or options.resample is not None:
+            self._resample(options)
+        else:
+            self._concatenate()
+            self.period = first.period() if self._timed else None
+            if not self._timed and any(file.time for file in files):
+                self._note("the files do not all tell the time in the same way, so their times are left out")
+        for pattern in options.drop:
+            if not matching([pattern], list(self.skipped)) and not any(file.find([pattern]) for file in files):
+                raise first.source.error(f"--drop names {pattern!r}, which is not among: {', '.join(self.names[:60])}")
+        if not self.names:
+            reasons = ", ".join(f"{name} ({why})" for name, why in list(self.skipped.items())[:20])
+            raise first.source.error(f"no column holds readings: {reasons}")
+        if not first.table.typed and not any(first.table.names) and len(self.names) > 4 * first.rows_seen > 40:
+            first.source.remark("has far more columns than lines. If each line is a channel, add --transpose")
 
-    def _read(self, path: Path) -> Any:
-        import pandas as pd
+    def _note(self, text: str) -> None:
+        if len(self.notes) <= MAX_NOTES and text not in self.notes:
+            self.notes.append(text if len(self.notes) < MAX_NOTES else "further notes are not shown")
+            if self._notify:
+                self._notify(self.notes[-1])
 
-        if ".dat" in path.suffixes:
-            frame = pd.read_csv(path, sep=r"\s+", header=None)
-            return frame.add_prefix("ch").select_dtypes("number")
-        return pd.read_csv(path, float_precision="round_trip").select_dtypes("number")
+    def _open(self, paths: Sequence[str | PathLike], options: Options) -> list[Columns]:
+        tables = [_open_table(Source(path, options, self._note)) for path in paths]
+        sparse = [table for table in tables if isinstance(table, Libsvm)]
+        span = min((table.first for table in sparse), default=0), max((table.last for table in sparse), default=0)
+        for table in sparse:
+            table.span(*span)
+        files = [Columns(table) for table in tables]
+        order = options.dates or date_order(chain.from_iterable(file.dates() for file in files))
+        for file in files:
+            file.order = order
+        return files
+
+    def _concatenate(self) -> None:
+        """The first file names the channels, and each other file must have them too."""
+        first = self._files[0]
+        # One of a numbered series is a sensor even if it never speaks: dropping it would renumber the rest.
+        stems = Counter(re.sub(r"\d+", "#", first.names[i]) for i in first.sensors)
+        silent = [first.names[i] for i in first.silent if stems[re.sub(r"\d+", "#", first.names[i])] == 1]
+        for file in self._files:
+            silent = file.never_heard(silent)
+        self.skipped.update(dict.fromkeys(silent, "empty"))
+        which = [i for i in first.sensors if first.names[i] not in silent]
+        self.names, self.units = [first.names[i] for i in which], [first.units[i] for i in which]
+        self._picks = [which]
+        for file in self._files[1:]:
+            which = _match(self.names, self.units, file.names, file.units, file.source.name, first.source.name)
+            self._picks.append(which)
+            extra = [file.names[i] for i in file.sensors if i not in which and i not in file.silent]
+            if extra and not any(file.table.names):
+                raise file.source.error(f"has {len(file.names)} columns, and {first.source.name} {len(first.names)}")
+            if extra:
+                file.source.remark(f"left out {', '.join(extra)}, which the first file lacks")
+
+    def _resample(self, options: Options) -> None:
+        if not self._timed:
+            raise ValueError(
+                "a long export, --join and --resample need the same kind of time in every file (see --time)"
+            )
+        if options.resample is not None and not 0 < options.resample < np.inf:
+            raise ValueError(f"--resample needs a step above 0, not {options.resample}")
+        self._grid = grid = Grid()
+        twins = Counter(file.names[i] for file in self._files for i in file.sensors)
+        stems = [Path(file.source.name).name.partition(".")[0] for file in self._files]
+        if len(set(stems)) < len(stems):
+            stems = [file.source.name for file in self._files]
+        for file, stem in zip(self._files, stems, strict=True):
+            if file.long:
+                grid.add_long(file)
+            else:
+                names = [file.names[i] for i in file.sensors]
+                grid.add_wide(file, [f"{stem} {name}" if options.join and twins[name] > 1 else name for name in names])
+        self.names = list(grid.channels)
+        if (first := self._files[0]).long:
+            tags = sorted(self.names)
+            wanted = matching(options.columns, tags, "--columns") if options.columns else range(len(tags))
+            dropped = matching(options.drop, tags)
+            self.names = [tags[i] for i in wanted if i not in dropped]
+            self.skipped |= dict.fromkeys(sorted(set(tags) - set(self.names)), "dropped")
+            self.skipped |= {first.names[i]: "not the value" for i in first.sensors if i != first.value}
+            self.skipped[first.names[first.tag or 0]] = "names the channels"
+        self._picks = [[grid.channels[name] for name in self.names]]
+        self.units = [grid.units[i] for i in self._picks[0]]
+        self.period = grid.settle(options.resample) if self.names else None
+        if self.names:
+            self._note(f"resampled to a row every {self.period:g} s, each with the latest readings (see --resample)")
+
+    def select(self, other: "Dataset") -> None:
+        """Keeps the channels that `other` has, in its order."""
+        here, there = self._files[0].source.name, other._files[0].source.name
+        order = _match(other.names, other.units, self.names, self.units, here, there)
+        self.skipped.update({name: f"not in {there}" for i, name in enumerate(self.names) if i not in order})
+        self._picks = [[which[i] for i in order] for which in self._picks]
+        self.names, self.units = list(other.names), [self.units[i] for i in order]
 
     def __iter__(self) -> Iterator[Chunk]:
-        self.position = 0
-        for path in self.paths:
-            self.position += path.stat().st_size
-            yield Chunk(np.array(self._read(path)[self.names], float, order="C"))
+        done = 0
+        if self._grid:
+            for chunk in self._grid.chunks(self._picks[0]):
+                done += len(chunk.values)
+                self.position = self.size * done // self._grid.rows
+                yield chunk
+            return
+        for file, which in zip(self._files, self._picks, strict=True):
+            for chunk in file.chunks(which):
+                self.position = done + file.source.position
+                yield chunk if self._timed else replace(chunk, times=None)
+            done += file.source.size
 
     def read(self) -> Chunk:
-        return Chunk(np.concatenate([chunk.values for chunk in self]))
+        """Every row at once."""
+        fields = zip(*((chunk.values, chunk.times, chunk.labels) for chunk in self), strict=True)
+        values, times, labels = (None if any(p is None for p in parts) else np.concatenate(parts) for parts in fields)
+        assert values is not None
+        return Chunk(values, times, labels)
 
 
-def open_dataset(paths: str | PathLike | Sequence[str | PathLike], **options: Any) -> Dataset:
-    return Dataset([Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths])
+def _match(
+    names: list[str], units: list[str], have: list[str], have_units: list[str], here: str, there: str
+) -> list[int]:
+    """Where each of `names` is among `have`."""
+    places = {key(name): i for i, name in enumerate(have)} | {name: i for i, name in enumerate(have)}
+    found = []
+    for name, unit in zip(names, units, strict=True):
+        i = places.get(name, places.get(key(name)))
+        if i is None:
+            raise ValueError(f"{here} has no column {name!r}, which {there} has (see --drop and --join)")
+        if unit and have_units[i] and key(unit) != key(have_units[i]):
+            raise ValueError(f"{name!r} is in {have_units[i]} in {here}, but in {unit} in {there}")
+        found.append(i)
+    return found
+
+
+def open_dataset(
+    paths: str | PathLike | Sequence[str | PathLike], notify: Callable[[str], None] | None = None, **options: Any
+) -> Dataset:
+    """Opens files to be read one after another. `-` is standard input, and `options` are the fields of `Options`."""
+    for name in ("columns", "drop", "label", "time", "missing"):
+        if isinstance(options.get(name), str | int | float):
+            options[name] = [options[name]]
+    return Dataset([paths] if isinstance(paths, str | PathLike) else paths, Options(**options), notify)

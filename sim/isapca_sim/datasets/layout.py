@@ -1,0 +1,176 @@
+"""Finds the table in the first lines of a text file: separator, decimal mark, names, units and first row.
+
+`csv.Sniffer` is no help here: title rows, decimal commas and runs of spaces each mislead it.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from isapca_sim.datasets.cells import is_absent, is_number, number
+from isapca_sim.datasets.table import Source
+from isapca_sim.datasets.times import TIME_NAME, is_time
+
+Row = list[str]
+UNIT = re.compile(
+    r"[\[(].*[\])]|-|%.*|.?°.*|deg.*|.+/.+|[kmµuhMc]?(s|m|g|V|A|W|Wh|Pa|bar|Hz|T|N|Nm|l|L)|[CFK]|psi|rpm|pp[mb]|lu?x|units?"
+)
+
+
+@dataclass
+class Layout:
+    """`start` counts the lines above the first row. `kinds` has "number", "time", "word" or "" for each column."""
+
+    sep: str
+    decimal: str
+    start: int
+    names: list[str]
+    units: list[str]
+    kinds: list[str]
+
+
+def split(lines: Iterable[str], sep: str) -> Iterator[tuple[int, Row]]:
+    """Each row's cells, with the number of lines before it. A space stands for any run of spaces and tabs."""
+    if sep == " ":
+        lines = (line.strip().replace("\t", " ") for line in lines)
+    reader, before = csv.reader(lines, delimiter=sep, skipinitialspace=True), 0
+    for row in reader:
+        yield before, row
+        before = reader.line_num
+
+
+def kind_of(cell: str) -> str:
+    if is_number(cell):
+        return "number"
+    return "" if is_absent(cell) else "time" if is_time(cell) else "word"
+
+
+def find_separator(lines: list[str]) -> str:
+    """The first separator that sets about as many digits apart as any other does."""
+    if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
+        return declared[1]
+    lines = [line[:2000] for line in lines if re.search(r"\d", line)][-30:]
+    digits = {}
+    for sep in "\t;|, ":
+        rows = [row for _, row in split(lines, sep) if len(row) > 1]
+        wide = len(rows) > len(lines) / 2
+        digits[sep] = wide * (1 + sum(len(cell) for row in rows for cell in row if is_number(cell.strip())))
+    return next(sep for sep in digits if digits[sep] >= 0.8 * max(digits.values())) if any(digits.values()) else ";"
+
+
+def find_layout(source: Source, lines: list[str]) -> Layout:
+    sep = source.options.sep or find_separator(lines)
+    rows = {at: [cell.strip() for cell in row] for at, row in split(lines, sep) if "".join(row).strip()}
+    numeric = [row for row in rows.values() if any(map(is_number, row))]
+    if not numeric:
+        raise source.error("found no rows of numbers")
+    body = numeric[len(numeric) // 2 :]
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    body = [row for row in body if len(row) == width][-max(5, 4000 // width) :]
+    kinds = [_usual_kind(column) for column in zip(*body, strict=True)]
+    start = next((at for at, row in rows.items() if _is_data(row, kinds)), None)
+    if start is None:
+        raise source.error("found no rows of numbers")
+    if _counts_columns(rows[start], body) and start < max(rows):
+        start = min(at for at in rows if at > start)
+    above = {at: _tidy(row, sep) for at, row in rows.items() if at < start}
+    data = {at: row for at, row in rows.items() if at >= start}
+    names, units = _header(source, above, body, kinds)
+    return Layout(sep, source.options.decimal or _decimal(source, data, kinds, sep), start, names, units, kinds)
+
+
+def _usual_kind(column: Iterable[str]) -> str:
+    found = Counter(filter(None, map(kind_of, column)))
+    return found.most_common(1)[0][0] if found else ""
+
+
+def _is_data(row: Row, kinds: list[str]) -> bool:
+    if len(row) < len(kinds) and not is_time(row[0]):
+        return False
+    found = [(kind, kind_of(cell)) for kind, cell in zip(kinds, row, strict=False) if kind in ("number", "time")]
+    if ("time", "time") in found:
+        return True
+    if ("time", "word") in found or TIME_NAME.fullmatch(row[0]) or row[0].startswith("#"):
+        return False
+    cells = Counter(cell for _, cell in found)
+    return cells["number"] > cells["word"] or all(is_absent(cell) and cell != "-" for cell in row)
+
+
+def _counts_columns(row: Row, body: list[Row]) -> bool:
+    """pandas names a bare array's columns 0, 1, 2..."""
+    cells = row if row[0] else row[1:]
+    whole = all(cell.isdigit() for other in body for cell in other)
+    return cells == [str(i) for i in range(len(cells))] and len(cells) >= (4 if whole else 2)
+
+
+def _tidy(row: Row, sep: str) -> Row:
+    """Takes off a comment mark, and rejoins `Flow (l/s)` where spaces separate."""
+    row = [row[0].lstrip("# ") or row[0], *row[1:]]
+    if sep == " ":
+        row = re.split(r"\0(?![\[(])", "\0".join(row).removeprefix("#\0"))
+    return [" ".join(cell.replace("\0", " ").split()) for cell in row]
+
+
+def _header(source: Source, above: dict[int, Row], body: list[Row], kinds: list[str]) -> tuple[Row, Row]:
+    width = len(kinds)
+    fitted = {at: fit for at, row in above.items() if (fit := _fit(row, body, kinds))}
+    if not fitted:
+        for at, row in list(above.items())[-1:]:
+            if not any(map(is_number, row)) and len(row) > width / 3 and (len(row) > 1 or width == 2):
+                raise source.error(
+                    f"the header has {len(row)} names, and the rows have {width} fields (see --sep)", at + 1
+                )
+        if above:
+            source.remark(f"found no column names in the lines up to {max(above) + 1}, which are left out")
+        return [""] * width, [""] * width
+
+    def worth(at: int) -> tuple[bool, int, int]:
+        cells = set(fitted[at]) - {""}
+        return sum(bool(UNIT.fullmatch(cell)) for cell in cells) <= len(cells) / 2, sum(map(bool, fitted[at])), at
+
+    # Of several full rows the names are the lowest one that has no units in it, and is not mostly one word repeated.
+    varied = [at for at, row in fitted.items() if len(set(row)) > width / 3 and sum(map(bool, row)) >= width / 2]
+    at = max(varied or fitted, key=worth)
+    units = next((row for below, row in fitted.items() if below > at), [""] * width)
+    for line, row in above.items():
+        if line > at and any(map(is_number, row)):
+            source.remark("left out: it is neither the header nor a row of readings", line + 1)
+    return fitted[at], ["" if is_number(unit) else re.sub(r"^[\[(](.*)[\])]$|^-$", r"\1", unit) for unit in units]
+
+
+def _fit(row: Row, body: list[Row], kinds: list[str]) -> Row | None:
+    """The row as one name per column, if it can be that."""
+    width = len(kinds)
+    if len(row) >= width:
+        return None if any(row[width:]) else row[:width]
+    if not any(cell for other in body for cell in other[len(row) :]):
+        return row + [""] * (width - len(row))
+    # R writes no name over its row names.
+    first = [other[0] for other in body]
+    rising = all(map(str.isdigit, first)) and [int(cell) for cell in first] == sorted({int(cell) for cell in first})
+    return ["", *row] if len(row) == width - 1 > 1 and (rising or kinds[0] != "number") else None
+
+
+def _decimal(source: Source, rows: dict[int, Row], kinds: list[str], sep: str) -> str:
+    votes: Counter[str] = Counter()
+    doubt = None
+    for at, row in rows.items():
+        for cell, kind in zip(row, kinds, strict=False):
+            if kind in ("number", "") and ("," in cell or "." in cell):
+                cell = re.sub(r"[^\d.,]+$", "", cell)
+                point, comma = number(cell, "."), number(cell, ",")
+                if (point is None) != (comma is None):
+                    votes["." if comma is None else ","] += 1
+                elif point is not None and "," in cell:
+                    doubt = doubt or (cell, at + 1)
+        if votes.total() > 100:
+            break
+    if votes:
+        return votes.most_common(1)[0][0]
+    if doubt:
+        raise source.error(
+            f"the comma in {doubt[0]!r} may mark decimals or thousands: add --decimal , or --decimal .", doubt[1]
+        )
+    return "."
