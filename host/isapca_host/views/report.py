@@ -1,0 +1,46 @@
+"""The live page's views of finished streams, as one HTML text."""
+
+from dataclasses import astuple
+from operator import add
+
+from isapca_host.errors import UserError
+from isapca_host.items import Health, Item
+from isapca_host.views.board import BoardView
+from isapca_host.views.history import History
+from isapca_host.views.page import assemble, dashboard_scripts
+from isapca_host.views.words import printable
+
+_BUCKETS = 8000
+# Many channels get fewer buckets, to keep a board's traces near 10 MB.
+_CELLS = 1_000_000
+_EVENTS_KEPT = 1000
+
+
+class Report:
+    def __init__(self, title: str) -> None:
+        self._title = printable(title)
+        self._code = dashboard_scripts()
+        self._boards: dict[str, BoardView] = {}
+
+    def put(self, board_id: str, item: Item) -> None:
+        if board_id not in self._boards:
+            self._boards[board_id] = BoardView(board_id, History(_BUCKETS, even=True), _EVENTS_KEPT)
+        self._boards[board_id].put(item)
+
+    def add_health(self, board_id: str, health: Health) -> None:
+        """Adds one recording's totals to the board's."""
+        status = self._boards[board_id].status
+        status.update(Health(*map(add, astuple(status.health), astuple(health))))
+
+    def html(self) -> str:
+        summaries, views = [], []
+        for board in (board for board in self._boards.values() if board.rows):
+            details = board.details()
+            start, end = details["extent"]
+            rate = (board.rows - 1) / (end - start) if end > start else None
+            summaries.append(board.summary() | {"state": "recorded", "score": None, "rowsPerSecond": rate})
+            views.append({"view": details, "traces": board.traces(min(_BUCKETS, _CELLS // len(details["channels"])))})
+        if not views:
+            raise UserError("there are no rows to report on")
+        data = {"title": self._title, "boards": summaries, "views": views}
+        return assemble(f"{self._title} · ISAPCA", "dashboard.html", self._code, data)
