@@ -30,7 +30,7 @@ DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 def key(name: str) -> str:
     """Names match whatever their case, and whether spaces or underscores part their words."""
-    return re.sub(r"[\s_]+", " ", normalize("NFC", name)).strip().casefold()
+    return re.sub(r"[\s_]+", " ", normalize("NFKC", name)).strip().casefold()
 
 
 def matching(patterns: Sequence[str], names: list[str], option: str | None = None) -> list[int]:
@@ -256,7 +256,7 @@ class Columns:
 
 def _names_and_units(table: Table) -> tuple[list[str], list[str]]:
     """Splits `Flow (l/s)` in two, unless the brackets are all that tells two columns apart, and numbers any twins."""
-    given = [normalize("NFC", name) or f"ch{i}" for i, name in enumerate(table.names)]
+    given = [normalize("NFC", name).replace("\uff08", " (").replace("\uff09", ")").replace("  ", " ") or f"ch{i}" for i, name in enumerate(table.names)]
     matches = [
         re.fullmatch(r"(.+?)(?: \(([^()]+)\)| ?\[([^\d\[\]][^\[\]]*)\]|\((.?[°%/].*|m?[sVAg])\))", n) for n in given
     ]

@@ -92,7 +92,7 @@ def _is_data(row: Row, kinds: list[str]) -> bool:
     found = [(kind, kind_of(cell)) for kind, cell in zip(kinds, row, strict=False) if kind in ("number", "time")]
     if ("time", "time") in found:
         return True
-    if ("time", "word") in found or TIME_NAME.fullmatch(row[0]) or row[0].startswith("#"):
+    if ("time", "word") in found or TIME_NAME.fullmatch(row[0]) or (row[0].startswith("#") and not is_absent(row[0])):
         return False
     cells = Counter(cell for _, cell in found)
     return cells["number"] > cells["word"] or all(is_absent(cell) and cell != "-" for cell in row)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -90,7 +90,7 @@ def date_order(cells: Iterable[tuple[Source, int, str]]) -> str:
     """Whether 01/02/2024 is "dmy" or "mdy". Reads only as many (file, line, cell) as it takes to be sure."""
     orders, doubt, before, repeated = ["dmy", "mdy", "ymd"], None, "", False
     for date, group in groupby(cells, lambda cell: (match := NUMERIC_DATE.match(cell[2])) and match[0].strip()):
-        source, line, _ = next(group)
+        (source, line, _), *more = islice(group, 2)
         if not date:
             continue
         orders = [order for order in orders if not np.isnan(_date(date, order))] or orders
@@ -100,7 +100,7 @@ def date_order(cells: Iterable[tuple[Source, int, str]]) -> str:
             return (following or orders)[0]
         if "." not in date and _date(date, "dmy") != _date(date, "mdy"):
             doubt = doubt or source.error(f"{date} may have the day or the month first: add --dates dmy or mdy", line)
-        before, repeated = date, next(group, None) is not None
+        before, repeated = date, bool(more)
     if doubt and orders[:2] == ["dmy", "mdy"]:
         raise doubt
     return orders[0]
