@@ -1,0 +1,49 @@
+"""What each kind of board offers. A profile is a TOML file, which may start from another with `like`."""
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from typing import Any
+
+from isapca_host.errors import UserError
+from isapca_host.provision.payload import PROFILES
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`heap` is in bytes, `link` in bytes a second, and `speed` relative to an RP2040 at 125 MHz."""
+
+    name: str
+    title: str
+    runtime: str
+    machine: str
+    heap: int
+    speed: float
+    link: int
+    pins: dict[str, Any]
+    defaults: dict[str, Any] = field(default_factory=dict)
+    like: str | None = None
+
+
+def names() -> list[str]:
+    return sorted(path.stem for path in PROFILES.glob("*.toml"))
+
+
+def load(name: str) -> Profile:
+    if name not in names():
+        raise UserError(f"unknown board {name!r}: the boards are {', '.join(names())}")
+    table = tomllib.loads((PROFILES / f"{name}.toml").read_text("utf-8"))
+    if "like" in table:
+        base = vars(load(table["like"]))
+        table = {**base, **table, "pins": base["pins"] | table.get("pins", {})}
+    return Profile(**table | {"name": name})
+
+
+def detect(runtime: str, machine: str) -> Profile | None:
+    """The profile of a board that describes itself so. One for the very board goes before one for its chip."""
+    matches = [
+        profile
+        for profile in map(load, names())
+        if profile.runtime == runtime and re.search(profile.machine, machine, re.IGNORECASE)
+    ]
+    return max(matches, key=lambda profile: profile.like is not None, default=None)

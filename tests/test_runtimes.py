@@ -1,0 +1,41 @@
+"""The device code on the interpreters that boards run. A runtime that cannot be installed fails these tests."""
+
+import os
+
+import pytest
+
+from isapca_host.provision import payload
+from tools import device_suite, package_json, runtimes
+
+IMAGES = [image for image in os.environ.get("ISAPCA_IMAGES", "").split(os.pathsep) if image]
+
+
+@pytest.mark.parametrize("runtime", ["wasm", "unix", *IMAGES])
+@pytest.mark.parametrize("module", device_suite.modules())
+def test_device_suite(module, runtime):
+    with device_suite.suite(runtime) as run_module:
+        reports = dict(run_module(module))
+    assert {"wasm": {"arrays"}, "unix": {"integers"}}.get(runtime, set()) <= set(reports)
+    for kernel_set, report in reports.items():
+        assert "PASSED" in report and "FAILED" not in report, f"with the {kernel_set} kernels:\n{report}"
+
+
+def test_a_failing_script_fails():
+    for runtime in "wasm", "unix":
+        with pytest.raises(runtimes.ScriptError, match="ZeroDivisionError"):
+            runtimes.run(runtime, "1 / 0")
+
+
+def test_the_heap_limit_is_real():
+    with pytest.raises(runtimes.ScriptError, match="MemoryError"):
+        runtimes.run("unix", "bytearray(200_000)", heap="128k")
+
+
+@pytest.mark.parametrize("arch", ["armv6m", "armv7emsp", "xtensawin", "rv32imc"])
+def test_every_device_file_compiles(arch):
+    for name, path in {**payload.sources(), "main.py": payload.MAIN}.items():
+        assert payload.precompile(name, path.read_bytes(), arch).startswith(b"M")
+
+
+def test_package_json_lists_the_device_package():
+    assert package_json.FILE.read_text() == package_json.content(), "run `python -m tools.package_json`"
