@@ -21,6 +21,15 @@ def check_new(path: Path | str, force: bool = False) -> Path:
     return path
 
 
+def check_distinct(*paths: Path | None) -> None:
+    """Not even --force may write a file twice at once, or over the one that is being read."""
+    seen = set()
+    for path in filter(None, paths):
+        if path.resolve() in seen:
+            raise UserError(f"{path} is named twice: each file needs a name of its own")
+        seen.add(path.resolve())
+
+
 def create(path: Path | str, force: bool = False) -> BinaryIO:
     return open(check_new(path, force), "wb" if force else "xb")
 

@@ -14,6 +14,7 @@ from typing import BinaryIO, Self
 import numpy as np
 
 from isapca_host import files
+from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError
 from isapca_host.items import Health, Item
 from isapca_host.timeline import Clock, FileTimes, Timeline
@@ -133,8 +134,6 @@ class Recording:
         self.dated = False
 
     def __iter__(self) -> Iterator[Item]:
-        from isapca_host.decoder import Decoder
-
         decoder, timeline = Decoder(), Timeline()
         self.health = decoder.health
         with self.path.open("rb") as file:
@@ -146,6 +145,7 @@ class Recording:
                 else:
                     timeline.add(piece)
                     self.dated = timeline.dated
+        yield from map(timeline.place, decoder.close())
 
 
 def read_recording(path: Path | str) -> Recording:

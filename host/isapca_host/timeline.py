@@ -62,15 +62,22 @@ class Timeline:
         if isinstance(item, Schema):
             self._boot = item.boot
         elif isinstance(item, Block | Evidence):
-            item.times = self._times(item.slots, item.times)
+            item.times = self._times(item, item.slots, item.times)
         elif isinstance(item, Event | Gap):
-            item.time = float(self._times(np.array([item.slot]), np.array([item.time]))[0])
+            item.time = float(self._times(item, np.array([item.slot]), np.array([item.time]))[0])
         return item
 
-    def _times(self, slots: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    def _times(self, item: Item, slots: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         if self._file_times:
             return self._from_file(slots)
-        return self.clocks[self._boot].unix(seconds) if self._boot in self.clocks else seconds
+        if self._boot not in self.clocks:
+            return seconds
+        if isinstance(item, Event | Evidence) and item.uncertain:
+            if item.boot in self.clocks:
+                return self.clocks[item.boot].unix(seconds)
+            # Nobody knows how long the board was off, only that this was over by the time it started again.
+            seconds = seconds - seconds[-1]
+        return self.clocks[self._boot].unix(seconds)
 
     def _from_file(self, slots: np.ndarray) -> np.ndarray:
         placed = np.empty(len(slots))

@@ -1,0 +1,66 @@
+import json
+import os
+from contextlib import closing
+
+import pytest
+
+from isapca_host import sharing
+from isapca_host.errors import UserError
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(sharing, "_folder", lambda: tmp_path / "ports")
+    return tmp_path / "ports"
+
+
+def echo(name, args, keywords):
+    if "bad" in keywords:
+        raise ValueError("no such setting")
+    return name, args, keywords
+
+
+def test_requests_and_their_errors_come_back():
+    with closing(sharing.Share("COM7", echo)), sharing.connect() as board:
+        with pytest.raises(ValueError, match="no such setting"):
+            board.set(bad=1)
+        assert board.set(name=2) == ("set", (), {"name": 2})
+        with pytest.raises(UserError, match="holds COM7"):
+            board.close()
+    assert sharing.held() == []
+
+
+def test_a_port_is_known_by_any_of_its_names(tmp_path):
+    (tmp_path / "by-id").symlink_to(tmp_path / "tty")
+    with closing(sharing.Share(str(tmp_path / "by-id"), echo)) as share:
+        assert sharing.held(str(tmp_path / "tty"))
+        share.announce("COM8")
+        assert sharing.held("COM8")
+        assert not sharing.held(str(tmp_path / "tty"))
+
+
+def test_one_of_several_boards_must_be_named():
+    with closing(sharing.Share("COM7", echo)), closing(sharing.Share("COM8", lambda *_: "eight")):
+        with pytest.raises(UserError, match="COM7, COM8"), sharing.connect():
+            pass
+        with sharing.connect("COM8") as board:
+            assert board.info() == "eight"
+
+
+def test_the_key_is_private_and_needed(folder):
+    asked = []
+    with closing(sharing.Share("COM7", lambda *request: asked.append(request))):
+        [file] = folder.iterdir()
+        assert os.name == "nt" or file.stat().st_mode & 0o077 == 0
+        file.write_text(json.dumps({**json.loads(file.read_text()), "key": "00" * 32}))
+        with pytest.raises(UserError, match="refused"), sharing.connect() as board:
+            board.relearn()
+    assert not asked
+
+
+def test_a_stream_that_was_killed_holds_nothing(folder):
+    with closing(sharing.Share("COM7", echo)):
+        left = next(folder.iterdir()).read_bytes()
+    (folder / "left.json").write_bytes(left)
+    assert sharing.held() == []
+    assert not list(folder.iterdir())
