@@ -1,0 +1,142 @@
+"""Lines of text on a UART: `1.5,20,3` or `flow:1.5 level:20`."""
+
+from array import array
+
+from .clock import MASK, since
+from .hardware import UART_BUFFER
+from .source import NAN, Source
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+LONGEST_LINE = 2048
+
+_SERVICE_MS = 15
+# Erasing flash takes longer than this with interrupts off, and the UART drops bytes meanwhile without a sign.
+_BLIND_MS = 40
+
+
+def _number(field: bytes) -> float:
+    try:
+        return float(field)
+    except ValueError:
+        return NAN
+
+
+class Lines(Source):
+    """A row has the latest value of each channel, until that is older than the timeout."""
+
+    background = True
+
+    def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
+        channels = table["channels"]
+        super().__init__(table, channels, table.get("units"))
+        self._table, self._hardware = table, hardware
+        self._timeout_ms = int(1000 * table.get("timeout", max(3 / self.rate, 0.2) if self.rate else 3))
+        self.rate = None  # the sender sets the pace, so every row looks
+        self._prefix = table.get("prefix", "").encode()
+        self._separator = table.get("separator", "").encode()
+        self._channels = None
+        if table.get("format") == "named":
+            self._channels = {name.encode(): channel for channel, name in enumerate(channels)}
+        # When each channel was last heard of; one entry stands for all if every line has them all.
+        self._heard = array("i", range(len(channels) if self._channels else 1))
+
+    def start(self) -> int:
+        self._uart = self._hardware.uart(self._table)
+        self._partial: bytes | None = None  # None while the start of the current line is unknown
+        self._drained = self._swept = self._hardware.clock.ms() & MASK
+        for i in range(len(self._heard)):
+            self._heard[i] = self._drained
+        self._rejected = b""
+        return 0
+
+    def read(self, now: int) -> None:
+        data = self._uart.receive()
+        blind = (now - self._drained) & MASK > _BLIND_MS
+        self._drained = now = now & MASK
+        if data and (blind or len(data) >= UART_BUFFER):
+            self._partial = None  # two lines with a piece missing between them can look like one good line
+            if not blind:
+                self.note("overflow")
+        elif data:
+            self.feed(data, now)
+        if (now - self._swept) & MASK > self._timeout_ms >> 3:
+            self._sweep(now)
+
+    def service(self, now: int) -> int:
+        if (now - self._drained) & MASK >= _SERVICE_MS:
+            self.read(now)
+        return _SERVICE_MS - since(now, self._drained)
+
+    def feed(self, data: bytes, now: int) -> None:
+        lines = ((self._partial or b"") + data).replace(b"\r", b"\n").split(b"\n")
+        if self._partial is None:
+            lines.pop(0)
+        self._partial = lines.pop() if lines else None
+        if self._partial and len(self._partial) > LONGEST_LINE:
+            self._rejected, self._partial = self._partial[:40], None
+        if not self._channels:
+            lines.reverse()  # only the newest good line matters
+        for line in lines:
+            if line and len(line) <= LONGEST_LINE and line.startswith(self._prefix):
+                line = line[len(self._prefix) :]
+                if not (self._parse_named(line, now) if self._channels else self._parse_delimited(line, now)):
+                    self._rejected = line[:40]
+                elif not self._channels:
+                    break
+
+    def _split(self, line: bytes) -> "list[bytes]":
+        # A semicolon goes first, so that decimal commas between semicolons are never taken for separators.
+        separator = self._separator or (b";" if b";" in line else b"," if b"," in line else b" ")
+        if separator != b"," and b"," in line:
+            line = line.replace(b",", b".")
+        return line.split() if separator == b" " else line.split(separator)
+
+    def _parse_delimited(self, line: bytes, now: int) -> bool:
+        fields = self._split(line)
+        if len(fields) == len(self.names) + 1 and not fields[-1].strip():
+            fields.pop()
+        if len(fields) != len(self.names):
+            return False
+        try:
+            values = array("f", list(map(float, fields)))
+        except ValueError:
+            values = array("f", [_number(field) for field in fields])
+            if not any(value == value for value in values):
+                return False  # a heading or a message
+        self.values[:] = memoryview(values)
+        self._heard[0] = now
+        return True
+
+    def _parse_named(self, line: bytes, now: int) -> bool:
+        assert self._channels
+        known = False
+        name = b""
+        for word in b" ".join(self._split(line)).replace(b"=", b":").replace(b":", b" : ").split():
+            if word == b":":
+                channel = self._channels.get(name)
+                name = word
+            elif name == b":" and channel is not None:
+                self.values[channel] = _number(word)
+                self._heard[channel] = now
+                known = True
+                name = b""
+            else:
+                name = word
+        return known
+
+    def _sweep(self, now: int) -> None:
+        self._swept = now
+        stale = [i for i, heard in enumerate(self._heard) if (now - heard) & MASK > self._timeout_ms]
+        if stale:
+            for i in stale:
+                self._heard[i] = (now - self._timeout_ms - 1) & MASK  # or it would look fresh when the ticks wrap
+            reason = "no %s for %g s" % (self.names[stale[0]] if self._channels else "line", self._timeout_ms / 1000)
+            if self._rejected:
+                reason += "; could not read " + repr(self._rejected)[1:]
+            self.lose(reason, stale if self._channels else None)
+        else:
+            self._rejected = b""
+            self.found()

@@ -1,0 +1,191 @@
+"""A Modbus RTU client that reads registers between rows and never waits for an answer."""
+
+import struct
+from array import array
+
+from .clock import after, since
+from .source import NAN, Source
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+FORMATS = {"int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "float32": "f"}
+
+_MOST_WORDS = 32  # in a request: meters often take fewer than the standard's 125, and checking more would delay a row
+_LISTEN_MS = 10
+_REFUSALS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: "device failure", 6: "busy"}
+_IDLE, _SENDING, _LISTENING = 0, 1, 2
+
+_CRC_TABLE = array("H", range(256))
+for _ in range(8):
+    _CRC_TABLE = array("H", (word >> 1 ^ (0xA001 if word & 1 else 0) for word in _CRC_TABLE))
+
+
+def crc(data: bytes) -> int:
+    """Zero for a frame that ends in its own checksum."""
+    total, table = 0xFFFF, _CRC_TABLE
+    for byte in data:
+        total = total >> 8 ^ table[(total ^ byte) & 255]
+    return total
+
+
+class _Register:
+    def __init__(self, channel: int, entry: "dict[str, Any]", table: "dict[str, Any]") -> None:
+        def setting(key: str, default: "Any") -> "Any":
+            return entry.get(key, table.get(key, default))
+
+        self.channel = channel
+        self.place = (setting("unit_id", 1), setting("function", 3), entry["address"])
+        self.code = FORMATS[setting("format", "uint16")]
+        self.words = 1 if self.code in "hH" else 2
+        self._swapped = setting("word_order", "big") == "little"
+        self._scale = entry.get("scale", 1)
+        self._offset = entry.get("offset", 0)
+        self._counter = entry.get("counter", False)
+        self.forget()
+
+    def forget(self) -> None:
+        self._count: Any = None
+        self._changed = self._step = 0
+        self._rate = NAN
+
+    def decode(self, data: bytes, now: int) -> float:
+        value = struct.unpack(">" + self.code, data[2:] + data[:2] if self._swapped else data)[0]
+        return (self._per_second(value, now) if self._counter else value) * self._scale + self._offset
+
+    def _per_second(self, count: "Any", now: int) -> float:
+        """Timed from one change to the next, so that a coarse counter gives a level instead of zeros and spikes."""
+        if self._count is None:
+            self._count, self._changed = count, now
+            return NAN
+        step = count - self._count
+        if self.code != "f":
+            half = 1 << 16 * self.words - 1
+            step = (step + half) % (2 * half) - half
+        ms = since(now, self._changed)
+        if not step >= 0 or ms <= 0:  # the meter was reset, or has stood still for days
+            self.forget()
+            return self._per_second(count, now) if step else 0.0
+        if step:
+            self._count, self._changed, self._step, self._rate = count, now, step, 1000 * step / ms
+        # While the counter stands still, the rate is at most one more step in all that time.
+        return min(self._rate, 1000 * self._step / ms) if self._step else 0.0
+
+
+class _Request:
+    """Registers that lie side by side. A gap is never bridged, because many devices refuse to read across one."""
+
+    def __init__(self, place: "tuple[int, int, int]") -> None:
+        self.unit, self.function, self.address = place
+        self.registers: list[_Register] = []
+        self.words = 0
+        self.failures = 0
+
+    def frame(self) -> bytes:
+        frame = struct.pack(">BBHH", self.unit, self.function, self.address, self.words)
+        return frame + struct.pack("<H", crc(frame))
+
+
+def _frame_in(received: bytes, header: bytes, size: int) -> "bytes | None":
+    """Searches, because a transceiver may echo the request or add a stray byte when it turns round."""
+    at = received.find(header)
+    while 0 <= at <= len(received) - size:
+        if not crc(received[at : at + size]):
+            return received[at : at + size]
+        at = received.find(header, at + 1)
+    return None
+
+
+class Modbus(Source):
+    background = True
+
+    def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
+        entries = table["registers"]
+        super().__init__(table, [entry["name"] for entry in entries], [entry.get("unit", "") for entry in entries])
+        self._table, self._hardware = table, hardware
+        self._round_ms = int(1000 / table.get("rate", 1))
+        self._timeout_ms = int(1000 * table.get("timeout", 0.5))
+        bits = 9 + (table.get("parity", "none") != "none") + table.get("stop_bits", 1)
+        self.byte_ms = 1000 * bits / table.get("baud", 9600)
+        self.requests: list[_Request] = []
+        last = None
+        for register in sorted((_Register(i, entry, table) for i, entry in enumerate(entries)), key=lambda r: r.place):
+            if (
+                last is None
+                or register.place != (last.unit, last.function, last.address + last.words)
+                or last.words + register.words > _MOST_WORDS
+            ):
+                last = _Request(register.place)
+                self.requests.append(last)
+            last.registers.append(register)
+            last.words += register.words
+
+    def start(self) -> int:
+        table = self._table
+        self._uart = self._hardware.uart(table)
+        self._transmit = self._hardware.pin(table["direction"]) if "direction" in table else lambda level: None
+        self._phase = _IDLE
+        self._index = 0
+        self._retrying = False
+        return 0
+
+    def service(self, now: int) -> int:
+        request = self.requests[self._index]
+        if self._phase == _IDLE:
+            if self._index == 0 and not self._retrying:
+                self._next_round = after(now, self._round_ms)
+            self._uart.receive()  # whatever came late is no answer to this request
+            self._received = b""
+            self._transmit(1)
+            self._uart.write(request.frame())
+            self._phase = _SENDING
+            return int(8 * self.byte_ms) + 2  # rounded up, and a tick may be about to pass
+        if self._phase == _SENDING:
+            self._transmit(0)
+            self._deadline = after(now, self._timeout_ms + int((5 + 2 * request.words) * self.byte_ms))
+            self._phase = _LISTENING
+            return _LISTEN_MS
+        return self._listen(request, now)
+
+    def _listen(self, request: _Request, now: int) -> int:
+        data = self._uart.receive()
+        if data:
+            received = self._received = (self._received + data)[-128:]
+            size = 2 * request.words
+            reply = _frame_in(received, bytes((request.unit, request.function, size)), size + 5)
+            if reply:
+                at = 3
+                for register in request.registers:
+                    self.values[register.channel] = register.decode(reply[at : at + 2 * register.words], now)
+                    at += 2 * register.words
+                request.failures = 0
+                return self._next(now, 0)
+            refusal = _frame_in(received, bytes((request.unit, request.function | 0x80)), 5)
+            if refusal:
+                return self._failed(request, "refused (%s)" % _REFUSALS.get(refusal[2], refusal[2]), now, 0)
+        if since(now, self._deadline) < 0:
+            return _LISTEN_MS
+        # A reply does not say which request it answers, so leave time for a late one to pass.
+        return self._failed(request, "gave a damaged answer" if self._received else "timed out", now, self._timeout_ms)
+
+    def _failed(self, request: _Request, what: str, now: int, pause_ms: int) -> int:
+        request.failures += 1
+        if request.failures > 1:
+            for register in request.registers:
+                register.forget()
+            reason = "Modbus unit %d %s at address %d" % (request.unit, what, request.address)
+            self.lose(reason, [register.channel for register in request.registers])
+        return self._next(now, pause_ms, request.failures == 1)
+
+    def _next(self, now: int, pause_ms: int, retry: bool = False) -> int:
+        self._phase = _IDLE
+        self._retrying = retry
+        pause_ms = max(pause_ms, int(3.5 * self.byte_ms) + 3)  # the silence that separates frames
+        if not retry:
+            self._index = (self._index + 1) % len(self.requests)
+            if self._index == 0:
+                if not any(request.failures for request in self.requests):
+                    self.found()
+                return max(pause_ms, since(self._next_round, now))
+        return pause_ms

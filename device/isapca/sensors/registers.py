@@ -1,0 +1,106 @@
+"""The one reader behind every built-in I2C chip."""
+
+import struct
+
+from .clock import since
+from .source import Source
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_CHECK_MS = 1000
+
+
+class Chip(Source):
+    """Finds a chip, sets it up, and notices when it has lost those settings."""
+
+    addresses: "tuple[int, ...]"  # the first is the default
+    identity: "tuple[int, bytes] | None" = None  # a register, and what it always holds
+    setup: "tuple[tuple[int, bytes], ...]"  # (register, bytes) to write; the first must read back as written
+    settle_ms = 0
+
+    def __init__(
+        self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any", names: "list[str]", units: "list[str]"
+    ) -> None:
+        super().__init__(table, names, units)
+        self.address = table.get("address", self.addresses[0])
+        self._open_bus = lambda: hardware.i2c(table.get("i2c") or config.get("i2c"))
+        self._checked = 0
+
+    def start(self) -> int:
+        self.bus = self._open_bus()
+        if self.identity and not self._holds(*self.identity):
+            raise OSError("the chip at 0x%02x is of another type" % self.address)
+        for register, data in self.setup:
+            self.transfer(self.bus.write, register, data)
+        return self.settle_ms
+
+    def transfer(self, method: "Any", register: int, data: "Any") -> None:
+        try:
+            method(self.address, register, data)
+        except OSError as error:
+            raise OSError("no answer from I2C address 0x%02x (%s)" % (self.address, error))
+
+    def check(self, now: int) -> None:
+        """A chip whose supply dipped still answers, but with its default settings or asleep."""
+        if not 0 <= since(now, self._checked) < _CHECK_MS:
+            self._checked = now
+            if not self._holds(*self.setup[0]):
+                raise OSError("the chip at 0x%02x has restarted: check its supply" % self.address)
+
+    def _holds(self, register: int, expected: bytes) -> bool:
+        data = bytearray(len(expected))
+        self.transfer(self.bus.read, register, data)
+        return data == expected
+
+
+class RegisterChip(Chip):
+    """A chip whose channels are 16-bit registers."""
+
+    blocks: "tuple[tuple[int, int], ...]"  # (first register, bytes) for each transfer
+    order = ">"  # of the bytes, as `struct` spells it
+    bits = 16  # of two's complement, at the low end
+    full_scale = 32760
+
+    def __init__(
+        self,
+        table: "dict[str, Any]",
+        config: "dict[str, Any]",
+        hardware: "Any",
+        fields: "list[tuple[str, str, float, float]]",
+    ) -> None:
+        """`fields` has (name, unit, scale, offset) for each register, in order."""
+        super().__init__(table, config, hardware, [field[0] for field in fields], [field[1] for field in fields])
+        self._scales = [field[2] for field in fields]
+        self._offsets = [(channel, field[3]) for channel, field in enumerate(fields) if field[3]]
+        self._layout = "%s%dh" % (self.order, len(fields))
+        self._data = bytearray(2 * len(fields))
+        self._parts = []
+        at = 0
+        for register, size in self.blocks:
+            self._parts.append((register, memoryview(self._data)[at : at + size]))
+            at += size
+
+    def read(self, now: int) -> None:
+        self.check(now)
+        for register, part in self._parts:
+            self.transfer(self.bus.read, register, part)
+        counts = struct.unpack(self._layout, self._data)
+        if max(counts) >= self.full_scale or min(counts) <= -self.full_scale:
+            counts = self._extremes(counts)
+        values, scales = self.values, self._scales
+        for channel in range(len(counts)):
+            values[channel] = scales[channel] * counts[channel]
+        for channel, offset in self._offsets:
+            values[channel] += offset
+        self.found()
+
+    def _extremes(self, counts: "Any") -> "Any":
+        """The rare, slow path: negative readings of fewer than 16 bits, and readings at the end of the range."""
+        sign = 1 << self.bits - 1
+        counts = [(count + sign) % (2 * sign) - sign for count in counts]
+        clipped = [name for name, count in zip(self.names, counts) if abs(count) >= self.full_scale]
+        if clipped:
+            self.note("clipping", channels=clipped[:4])
+        return counts

@@ -1,0 +1,218 @@
+"""Takes a row in every slot of a fixed schedule, and hands the rows out in blocks."""
+
+from array import array
+
+from ..rows import Rows
+from .clock import HALF, MASK, after, since
+from .notices import Notices
+from .source import NAN
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .clock import Clock
+    from .source import Source
+
+EARLIER_ROWS = 8  # kept from before the block, as evidence for an alarm
+SPARE_ROWS = 16  # room for those that arrive while the block is worked on
+
+_STOPPED, _SETTLING, _RUNNING = 0, 1, 2
+_FIRST_RETRY_MS = 50
+_LONGEST_RETRY_MS = 10000
+_LONGEST_IDLE_MS = 20  # the caller has commands to answer
+
+
+class Sampler:
+    """Call `poll` at least once a period, from anywhere, and `take` from the main loop.
+
+    A row belongs to the slot in which its sensors were read. A slot that passed without a poll, or found the buffer
+    full, has no row: it is counted in `missed`, shows in `Rows.gaps`, and is reported in `events`.
+    """
+
+    def __init__(
+        self, sources: "list[Source]", clock: "Clock", rate: float, block_rows: int = 32, max_wait: float = 2
+    ) -> None:
+        self.sources = sources
+        self.clock = clock
+        self.block_rows = block_rows
+        self.max_wait = max_wait  # seconds that a row may wait for its block to fill
+        self.names = sources[0].names if len(sources) == 1 else [name for s in sources for name in s.names]
+        self.units = sources[0].units if len(sources) == 1 else [unit for s in sources for unit in s.units]
+        self.weights = _weights(sources)
+        self.events: list[dict[str, Any]] = []  # for the caller to drain
+        self.slot = 0  # the next one
+        self.missed = 0
+
+        # Whole milliseconds and the microseconds over, so that the schedule is exact and needs no long integers.
+        self._step_ms, self._step_us = divmod(round(1000000 / rate), 1000)
+        self.period = self._step_ms / 1000 + self._step_us / 1000000
+        self._ms = clock.ms
+        self._due = self._due_us = 0
+        self._wake = clock.ms() & MASK
+        self._started = False
+        self._notices = Notices()
+
+        width = self._width = len(self.names)
+        self._row = _floats(width)
+        self._slots = [0] * (EARLIER_ROWS + block_rows + SPARE_ROWS)
+        self._buffer = _floats(len(self._slots) * width)
+        self._end = EARLIER_ROWS  # where the next row goes
+        self._taken = self._earlier = 0
+        at = 0
+        for source in sources:
+            source.values = self._row[at : at + len(source.names)]
+            source.every = max(1, int(rate / source.rate + 0.5)) if source.rate else 1
+            at += len(source.names)
+        for channel in range(width):
+            self._row[channel] = NAN
+
+    def poll(self) -> None:
+        """Does whatever is due. Returns at once if nothing is."""
+        if (self._ms() - self._wake) & MASK < HALF:
+            self._work()
+
+    def idle(self) -> None:
+        """Sleeps until something is due, or for 20 ms."""
+        wait = since(self._wake, self._ms())
+        if wait > 0:
+            self.clock.sleep(min(wait, _LONGEST_IDLE_MS))
+
+    def take(self, force: bool = False) -> "Rows | None":
+        """The next block if it is full or has waited long enough; with `force`, any rows there are.
+
+        It is valid until the next call. This is also when `events` fills.
+        """
+        if self._taken:
+            self._release()
+        if self._notices.waiting:
+            self._notices.release(self._ms(), self.events, force)
+        for source in self.sources:
+            if source.notices.waiting:
+                source.notices.release(self._ms(), self.events, force)
+        count = self._end - EARLIER_ROWS
+        if count < self.block_rows and not (
+            count and (force or (self.slot - self._slots[EARLIER_ROWS]) * self.period > self.max_wait)
+        ):
+            return None
+        self._taken = min(count, self.block_rows)
+        return self._rows(EARLIER_ROWS, self._taken)
+
+    def before(self) -> Rows:
+        """Up to 8 rows that came before the block that `take` gave last."""
+        return self._rows(EARLIER_ROWS - self._earlier, self._earlier)
+
+    def _rows(self, first: int, count: int) -> Rows:
+        slots = self._slots[first : first + count] or [0]
+        gaps: tuple[tuple[int, int], ...] = ()
+        if slots[-1] - slots[0] >= count:
+            gaps = tuple((i, slots[i] - slots[i - 1] - 1) for i in range(1, count) if slots[i] - slots[i - 1] > 1)
+        return Rows(self._buffer[first * self._width : (first + count) * self._width], count, slots[0], gaps)
+
+    def _release(self) -> None:
+        taken, end, width = self._taken, self._end, self._width
+        self._buffer[: (end - taken) * width] = self._buffer[taken * width : end * width]
+        self._slots[: end - taken] = self._slots[taken:end]
+        self._end -= taken
+        self._earlier = min(self._earlier + taken, EARLIER_ROWS)
+        self._taken = 0
+
+    def _work(self) -> None:
+        if not self._started:
+            self._begin()
+        now = self._ms()
+        if (now - self._due) & MASK < HALF:
+            self._sample(now)
+        wake = self._due
+        for source in self.sources:
+            if source.background or source.state != _RUNNING:
+                now = self._ms()
+                # A row comes first: the next poll takes it, and then comes back here.
+                if (now - source.wake) & MASK < HALF and (now - self._due) & MASK >= HALF:
+                    self._tend(source, now)
+                if (source.wake - wake) & MASK >= HALF:
+                    wake = source.wake
+        self._wake = wake
+
+    def _begin(self) -> None:
+        """The schedule starts at the first poll, once the sensors have settled, so that booting misses no slot."""
+        self._started = True
+        for source in self.sources:
+            self._tend(source, self._ms())
+        now = self._ms()
+        self._due = after(now, max([0] + [since(s.wake, now) for s in self.sources if s.state == _SETTLING]))
+
+    def _sample(self, now: int) -> None:
+        late = (now - self._due) & MASK
+        if late >= self._step_ms:
+            # The last slot whose start, rounded down to a tick, has passed.
+            passed = (late * 1000 + 999 - self._due_us) // (self._step_ms * 1000 + self._step_us)
+            if passed:
+                self._miss(passed)
+        end = self._end
+        if end == len(self._slots):
+            self._miss(1)
+            return
+        slot = self.slot
+        for source in self.sources:
+            source.slot = slot
+            if source.state == _SETTLING and (now - source.wake) & MASK < HALF:
+                source.state = _RUNNING
+            if source.state == _RUNNING and slot >= source.next_slot:
+                source.next_slot = slot + source.every
+                try:
+                    source.read(now)
+                except Exception as error:
+                    self._stop(source, error)
+        self._buffer[end * self._width : (end + 1) * self._width] = self._row
+        self._slots[end] = slot
+        self._end = end + 1
+        self._advance(1)
+
+    def _miss(self, count: int) -> None:
+        self.missed += count
+        self._notices.add({"kind": "missed", "slot": self.slot, "count": count})
+        self._advance(count)
+
+    def _advance(self, count: int) -> None:
+        us = self._due_us + count * self._step_us
+        self._due = (self._due + count * self._step_ms + us // 1000) & MASK
+        self._due_us = us % 1000
+        self.slot += count
+
+    def _tend(self, source: "Source", now: int) -> None:
+        try:
+            if source.state == _STOPPED:
+                wait = source.start()
+                source.state = _SETTLING
+                source.next_slot = 0
+            else:
+                source.state = _RUNNING
+                wait = source.service(now) if source.background else 0
+            source.wake = after(self._ms(), wait)
+        except Exception as error:
+            self._stop(source, error)
+
+    def _stop(self, source: "Source", error: Exception) -> None:
+        """Any exception counts, because a third party's driver may raise anything and the other sensors must go on."""
+        source.lose(str(error) if type(error) is OSError else "%s: %s" % (type(error).__name__, error))
+        now = self._ms()
+        again = 0 <= since(now, source.failed_at) < 3 * _LONGEST_RETRY_MS
+        source.retry_ms = min(max(2 * source.retry_ms * again, _FIRST_RETRY_MS), _LONGEST_RETRY_MS)
+        source.failed_at = now
+        source.state = _STOPPED
+        source.wake = after(now, source.retry_ms)
+
+
+def _floats(count: int) -> "Any":
+    # Built from a range, whose length is known, the array is allocated once and without a copy beside it.
+    return memoryview(array("f", range(count)))
+
+
+def _weights(sources: "list[Source]") -> "array[float] | None":
+    """A factor for each scaled channel, so that a source's share of the variance is its weight, whatever its width."""
+    shares = [source.weight / len(source.names) for source in sources]
+    most = max(shares)
+    if min(shares) == most:
+        return None
+    return array("f", [(share / most) ** 0.5 for source, share in zip(sources, shares) for _ in source.names])
