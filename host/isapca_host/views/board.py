@@ -13,8 +13,9 @@ from isapca_host.views.history import Buckets, History
 from isapca_host.views.status import Status
 from isapca_host.views.words import DATED, describe, level
 
-# The history's first two columns: the monitor's score, and 1 during an alarm. assets/charts.js knows them too.
-_MONITOR, _ALARM = 0, 1
+# The history's first columns, which assets/charts.js knows too: the monitor's score, 1 during an alarm, and the error
+# of rows that have no bound.
+_MONITOR, _ALARM, _ERROR, _FIXED = range(4)
 # Consecutive rows further apart than this many usual steps, as over a night in a file, are not joined by a line.
 _JUMP = 10
 
@@ -37,7 +38,7 @@ class BoardView:
         self._event_count = 0
         self._evidence: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque(maxlen=keep)
         self.rows = 0
-        self._squared_error = 0.0
+        self._widest_bounds = np.zeros(0)
 
     def put(self, item: Item) -> None:
         match item:
@@ -52,7 +53,7 @@ class BoardView:
         self.status.put(item)
 
     def _place(self, keys: Sequence[tuple[str, str] | int]) -> np.ndarray:
-        return np.array([self._columns.setdefault(key, len(self._columns) + 2) for key in keys], int)
+        return np.array([self._columns.setdefault(key, len(self._columns) + _FIXED) for key in keys], int)
 
     def _adopt(self, schema: Schema) -> None:
         self._schema = schema
@@ -63,15 +64,22 @@ class BoardView:
             self._adopt(block.schema)
         if block.scores.shape[1] != len(self._score_columns):
             self._score_columns = self._place(range(block.scores.shape[1]))
-        rows = np.full((len(block.slots), len(self._columns) + 2), np.nan, np.float32)
+        rows = np.full((len(block.slots), len(self._columns) + _FIXED), np.nan, np.float32)
         rows[:, self._channel_columns] = block.values
         rows[:, self._score_columns] = block.scores
         if block.state in ("watching", "alarm"):
             rows[:, _MONITOR], rows[:, _ALARM] = block.score, block.state == "alarm"
+        if block.bounds is None:
+            rows[:, _ERROR] = block.error
+        else:
+            bounds = np.full(rows.shape[1], np.nan)
+            bounds[self._channel_columns] = block.bounds
+            known = len(self._widest_bounds)
+            bounds[:known] = np.fmax(bounds[:known], self._widest_bounds)
+            self._widest_bounds = bounds
         self._history.add(block.times, rows, self._breaks(block))
         self._gap = False
         self.rows += len(rows)
-        self._squared_error += len(rows) * block.error**2
 
     def _breaks(self, block: Block) -> np.ndarray:
         broken = np.zeros(len(block.slots), bool)
@@ -124,15 +132,14 @@ class BoardView:
         if not self.rows or (block := self.status.block) is None:
             return details
         buckets = self._history.all()
-        bounds = {} if block.bounds is None else dict(zip(block.schema.names, block.bounds, strict=True))
+        bounds = dict(enumerate(self._widest_bounds))
         return details | {
             "rows": self.rows,
             "extent": [float(buckets.first[0]), float(buckets.last.max())],
             "dated": bool(buckets.last[-1] >= DATED),
             "monitored": block.state is not None,
-            "error": finite(math.sqrt(self._squared_error / self.rows)),
             "channels": [
-                {"name": key[0], "unit": key[1], "column": column, "bound": finite(bounds.get(key[0]))}
+                {"name": key[0], "unit": key[1], "column": column, "bound": finite(bounds.get(column))}
                 for key, column in self._columns.items()
                 if isinstance(key, tuple)
             ],
@@ -157,7 +164,7 @@ class BoardView:
     def _exact(self, chosen: list[int], start: float, end: float) -> dict[str, Any]:
         found = [entry for entry in self._evidence if ((entry[0] >= start) & (entry[0] <= end)).any()]
         times = np.concatenate([np.zeros(0), *(entry[0] for entry in found)])
-        table = np.full((len(times), len(self._columns) + 2), np.nan, np.float32)
+        table = np.full((len(times), len(self._columns) + _FIXED), np.nan, np.float32)
         row = 0
         for _, values, columns in found:
             table[row : row + len(values), columns] = values

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-# The last hour (or minute, or week) of a live history is held in at least this many steps.
-_STEPS = 256
+# A live history's buckets are about this many times narrower than they are old.
+_STEPS = 512
+_FINEST = 1e-6
 
 
 class Buckets(NamedTuple):
@@ -23,10 +24,14 @@ class Buckets(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Buckets":
         return Buckets(*(part[rows] for part in self))
 
+    def _starts(self, seconds: float | np.ndarray) -> np.ndarray:
+        # Steps are powers of two, so that a coarser grid never cuts through a finer one's bucket.
+        step = np.broadcast_to(2 ** np.ceil(np.log2(np.maximum(seconds, _FINEST))), self.first.shape)[1:]
+        return np.flatnonzero(np.r_[True, np.floor(self.first[1:] / step) != np.floor(self.first[:-1] / step)])
+
     def merge(self, seconds: float | np.ndarray) -> "Buckets":
-        """Joins neighbours that start within one step of a grid. Steps are powers of two, so that grids nest."""
-        step = np.broadcast_to(2 ** np.ceil(np.log2(np.maximum(seconds, 1e-6))), self.first.shape)[1:]
-        starts = np.flatnonzero(np.r_[True, self.first[1:] // step != self.first[:-1] // step])
+        """Joins the neighbours that start within one step of a grid."""
+        starts = self._starts(seconds)
         return Buckets(
             self.first[starts],
             np.maximum.reduceat(self.last, starts),
@@ -36,8 +41,14 @@ class Buckets(NamedTuple):
         )
 
     def at_most(self, size: int) -> "Buckets":
-        """Evenly thinned to between half of `size` and `size` buckets, if there are more."""
-        return self if len(self.first) <= size else self.merge((self.first[-1] - self.first[0]) / (size - 2))
+        """Thinned on the finest even grid that leaves no more than `size` buckets."""
+        if len(self.first) <= size:
+            return self
+        seconds = (self.first[-1] - self.first[0]) / (size - 2)
+        # Long pauses take no buckets, so the rows around them can afford finer ones.
+        while seconds > _FINEST and len(self._starts(seconds / 2)) <= size:
+            seconds /= 2
+        return self.merge(seconds)
 
 
 def _reduce(pick: np.ufunc, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -80,7 +91,7 @@ class History:
     def _thin(self, buckets: Buckets) -> Buckets:
         if self._even:
             return buckets.at_most(self._size)
-        steps = 2.0 * _STEPS
+        steps: float = _STEPS
         while len(buckets.first) > self._size:
             buckets = buckets.merge((buckets.first[-1] - buckets.first) / steps)
             steps /= 2

@@ -15,7 +15,7 @@ from isapca_host.views.status import Status
 from isapca_host.views.words import clock, count, describe, level, printable
 
 _REFRESH_SECONDS = 0.25
-_LINES_WAITING = 10_000
+_LINES_WAITING = 1000
 _LEVEL_STYLES = {"alarm": "bold red", "warning": "yellow", "good": "green", "note": ""}
 _STATE_STYLES = {"alarm": "bold red", "silent": "yellow", "watching": "green", "streaming": "green"}
 

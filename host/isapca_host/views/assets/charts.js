@@ -1,9 +1,10 @@
 "use strict";
 // Time plots, drawn by Plotly. It reads markup in labels, so no text of a user's is ever handed to it.
 
-// The first two columns of the traces, as in board.py.
+// The first columns of the traces, as in board.py.
 const MONITOR = 0;
 const ALARM = 1;
+const ERROR = 2;
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const dateText = (seconds) => new Date(Math.round(seconds * 1000)).toISOString().replace("T", " ").slice(0, -1);
@@ -49,23 +50,34 @@ class Stretch {
     return Date.parse(`${day}T${clock}Z`) / 1000 - this.zone;
   }
 
-  /** A line through both extremes of every bucket, so that no spike is lost, and open at every gap. */
+  /** A column as a line, open at every gap. Where a bucket holds many rows, the line widens to cover them all. */
   line(column) {
     const [low, high] = [this.traces.low, this.traces.high].map((side) => this.cut(side[column], Float32Array));
+    const wide = low.some((value, at) => value < high[at]);
+    const visible = (this.span[1] - this.span[0]) / 400;
     const [x, y] = [[], []];
+    let run = [];
     const point = (time, value) => {
       x.push(this.x(time));
-      y.push(Number.isFinite(value) ? value : null);
+      y.push(value);
+    };
+    const close = () => {
+      if (!run.length) return;
+      for (const [time, at] of run) point(time, high[at]);
+      // Going back also makes a lone row a dot, where Plotly would draw nothing.
+      if (wide || run.length === 1) for (const [time, at] of run.reverse()) point(time, low[at]);
+      point(run.at(-1)[0], null);
+      run = [];
     };
     low.forEach((_, at) => {
-      if (at && this.broken[at]) point(this.first[at], NaN);
-      const falling = low[at] + high[at] < low[at - 1] + high[at - 1];
-      point(this.first[at], falling ? high[at] : low[at]);
-      // Plotly draws nothing for a single point between two gaps, but a dot for the same point twice.
-      const alone = this.broken[at + 1] || !Number.isFinite(low[at + 1]);
-      if (alone || this.last[at] > this.first[at] || high[at] > low[at]) point(this.last[at], falling ? low[at] : high[at]);
+      const present = Number.isFinite(low[at] + high[at]);
+      if (this.broken[at] || !present) close();
+      if (!present) return;
+      run.push([this.first[at], at]);
+      if (this.last[at] - this.first[at] > visible) run.push([this.last[at], at]);
     });
-    return { x, y };
+    close();
+    return { x, y, wide };
   }
 
   /** The exact readings that the board sent around alarms. */
@@ -81,10 +93,11 @@ class Stretch {
   }
 }
 
+/** The lowest and the highest value of some lines, if they have any. */
 function extent(series) {
   let [low, high] = [Infinity, -Infinity];
   for (const { y } of series) for (const value of y) if (value !== null) [low, high] = [Math.min(low, value), Math.max(high, value)];
-  return low <= high ? [low, high] : [0, 1];
+  return low <= high ? [low, high] : null;
 }
 
 function bands(stretch, spans, [low, high], name) {
@@ -100,12 +113,15 @@ function bands(stretch, spans, [low, high], name) {
   };
 }
 
-const stroke = (points, name, width = 1.2) => ({ ...points, mode: "lines", line: { width, color: colour(name) } });
+function stroke({ x, y, wide }, name, width = 1.2) {
+  const filled = wide && { fill: "toself", fillcolor: colour(name), hoveron: "points" };
+  return { x, y, mode: "lines", line: { width, color: colour(name) }, ...filled };
+}
 
 /** `series` on the stretch's time axis, over bands for its alarms and gaps. */
 function draw(node, stretch, series, { onZoom, range, axis = {}, labels = true }) {
   if (!range) {
-    const [low, high] = extent(series);
+    const [low, high] = extent(series) ?? [0, 0];
     const margin = (high - low) * 0.08 || Math.abs(high) * 0.01 || 1;
     range = [low - margin, high + margin];
   }
@@ -159,7 +175,7 @@ function drawMonitor(node, stretch, onZoom) {
   const score = stretch.line(MONITOR);
   const limit = { ...stroke({ x: stretch.span.map((time) => stretch.x(time)), y: [1, 1] }, "alarm", 1), hoverinfo: "skip" };
   limit.line.dash = "4px,3px";
-  const [low, high] = extent([score]);
+  const [low, high] = extent([score]) ?? [0, 0];
   // A fault can score a hundred times the limit, which would flatten everything that led up to it.
   const scale =
     high > 10
@@ -169,7 +185,7 @@ function drawMonitor(node, stretch, onZoom) {
 }
 
 function drawScores(node, stretch, columns, shown, onZoom) {
-  const lines = shown.map((index) => ({ ...stroke(stretch.line(columns[index]), `c${index % 8}`, 1), opacity: 0.85 }));
+  const lines = shown.map((index) => ({ ...stroke(stretch.line(columns[index]), `c${index % 8}`, 1), opacity: 0.75 }));
   draw(node, stretch, lines, { onZoom });
 }
 
@@ -178,5 +194,5 @@ function drawChannel(node, stretch, column, labels, onZoom) {
   const line = stretch.line(column);
   const exact = { ...stretch.exact(column), mode: "markers", marker: { size: 3.5, color: colour("ink") } };
   draw(node, stretch, [stroke(line, "channel"), exact], { onZoom, labels });
-  return line.y.some((value) => value !== null) ? extent([line, exact]) : null;
+  return extent([line, exact]);
 }

@@ -35,7 +35,7 @@ const toggled = (list, entry) => (list.includes(entry) ? list.filter((other) => 
 function neededColumns(view) {
   if (!view?.extent) return [];
   const channels = chosenChannels(view).map((channel) => channel.column);
-  return [MONITOR, ALARM, ...chosenScores(view).map((index) => view.scores[index]), ...channels];
+  return [MONITOR, ALARM, ERROR, ...chosenScores(view).map((index) => view.scores[index]), ...channels];
 }
 
 async function load(view) {
@@ -94,6 +94,7 @@ function render({ boards, view, traces }) {
 }
 
 function renderBoards(boards, current) {
+  byId("boards").classList.toggle("many", boards.length > 3);
   fill(byId("boards"), [current.name, boards.map(({ name, state }) => [name, state])], () =>
     boards.map(({ name, state }) =>
       element(
@@ -118,14 +119,14 @@ function renderTiles(board, view) {
       ? ["State", state, board.score === null ? "" : `score ${figure(board.score, 2)}`, board.state]
       : ["Recorded", view.extent ? duration(view.extent[1] - view.extent[0]) : "–"],
     ["Alarms", figure(board.alarms)],
-    ["Rows", figure(board.rows), view.loadings && `of ${view.loadings.names.length} channels`],
+    ["Rows", figure(board.rows), view.loadings && `${view.loadings.names.length} channels`],
     ["Rows per second", rate && rate < 1 ? rate.toPrecision(2) : figure(rate, rate < 20 ? 1 : 0)],
     ["Bytes per row", figure(board.bytesPerRow, 2), view.loadings && `${4 * view.loadings.names.length} as floats`],
     ["Lost frames", figure(board.lostFrames), board.lostRows ? `${figure(board.lostRows)} rows` : "", board.lostFrames || board.lostRows ? "silent" : ""],
   ];
   fill(byId("tiles"), tiles, () =>
     tiles.map(([label, value, note, kind = ""]) =>
-      element("div", { className: `tile ${kind}` }, element("dt", {}, label), element("dd", {}, element("b", {}, value), element("small", {}, note))),
+      element("div", { className: `tile ${kind}` }, element("dt", {}, label, element("small", {}, note)), element("dd", {}, value)),
     ),
   );
 }
@@ -170,10 +171,11 @@ function renderEvents(view) {
 }
 
 function renderChannels(view, stretch, channels, pick, zoom) {
-  const bounded = view.channels.some((channel) => channel.bound !== null);
-  byId("accuracy").textContent = bounded
-    ? "Every value is within its bound. Dots are exact readings."
-    : `Estimates from the scores, off by ${figure(view.error, 2)} of a channel's scale (RMS). Dots are exact readings.`;
+  const errors = extent([stretch.line(ERROR)]);
+  const accuracy = errors
+    ? `Estimates from the scores, off by ${[...new Set(errors.map((error) => figure(error, 2)))].join(" to ")} of a channel's scale (RMS).`
+    : "Every value is within its bound.";
+  byId("accuracy").textContent = `${accuracy} Dots are exact readings.`;
   const names = channels.map((channel) => channel.name);
   const others = view.channels.map((channel) => channel.name).filter((name) => !names.includes(name));
   const add = Object.assign(byId("add"), { hidden: !others.length, onchange: () => pick(others[add.selectedIndex - 1]) });
@@ -195,7 +197,7 @@ function renderChannels(view, stretch, channels, pick, zoom) {
     ]);
     const range = drawChannel(plot, stretch, column, at === channels.length - 1, zoom);
     const seen = range ? range.map((value) => reading(value, range[1] - range[0])).join(" to ") : "no readings";
-    note.textContent = seen + (bound === null ? "" : bound ? `, within ±${Number(bound.toPrecision(3))}` : ", exact");
+    note.textContent = seen + (errors || bound === null ? "" : bound ? `, within ±${Number(bound.toPrecision(3))}` : ", exact");
   });
 }
 

@@ -16,6 +16,7 @@ function componentFinding({ pairs, names, difference }, index) {
     .sort((a, b) => Math.abs(b[0]) - Math.abs(a[0]))
     .slice(0, 3)
     .map(([change, name]) => `${name} (${signed(change, 2)})`);
+  if (pair.degrees < 1 && !movers.length && pair.saved === index) return [componentName(index), "is as it was."];
   const was = pair.saved === index ? "" : `was ${componentName(pair.saved)} and `;
   return [componentName(index), `${was}has turned ${figure(pair.degrees)}°${movers.length ? `, most in ${movers.join(", ")}` : ""}.`];
 }
