@@ -1,0 +1,49 @@
+"""Config files. People write TOML, and a board keeps the same table as JSON."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from isapca.firmware import settings
+from isapca_host import files
+from isapca_host.errors import UserError
+
+MAX_BYTES = 64_000
+
+
+def load_config(path: Path | str) -> dict[str, Any]:
+    """Reads a TOML file and checks its settings. `fit.check` goes on to its sensors and its board."""
+    with open(path, "rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{path} is too large for a config: the limit is {MAX_BYTES // 1000} kB")
+    try:
+        # Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16.
+        config = tomllib.loads(content.decode(json.detect_encoding(content)))
+        settings.check(config)
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not Unicode text: save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path} is not valid TOML: {error}") from error
+    except ValueError as error:
+        raise UserError(f"{path}: {error}") from error
+    return config
+
+
+def to_toml(config: dict[str, Any]) -> str:
+    return tomli_w.dumps({"version": settings.VERSION, **config})
+
+
+def save_config(path: Path | str, config: dict[str, Any], force: bool = False) -> None:
+    with files.create(path, force) as file:
+        file.write(to_toml(config).encode())
+
+
+def to_board(config: dict[str, Any]) -> bytes:
+    try:
+        return json.dumps(config, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    except (TypeError, ValueError) as error:
+        raise UserError(f"a board's config holds no dates, nan or inf: {error}") from error
