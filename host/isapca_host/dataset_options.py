@@ -8,6 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from isapca.firmware import settings
 from isapca_sim.datasets import Dataset, Options, open_dataset
 
 SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -48,13 +49,10 @@ def _separator(text: str) -> str:
 
 
 def _seconds(text: str) -> float:
-    from isapca_sim.datasets.times import UNITS
-
-    number = text.rstrip("abcdefghijklmnopqrstuvwxyz")
     try:
-        return float(number) * (UNITS | {"": 1, "m": 60})[text[len(number) :]]
-    except (ValueError, KeyError):
-        raise argparse.ArgumentTypeError(f"expected a step like 0.5s, 10min or 1h, not {text!r}") from None
+        return settings.seconds(text) if text[-1:].isalpha() else float(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def open(

@@ -127,10 +127,11 @@ class Columns:
         steps = np.diff(values)
         if len(steps) and np.mean(steps >= 0) > 0.98 and np.mean(steps > 0) > 0.5:
             timed = times.MAYBE_TIME_NAME.fullmatch(name) and self.units[i].lower() in ("", *times.UNITS)
-            if timed or (first and times.numeric_scale("", "", values[0])[2]):
+            if timed or (first and times.numeric_scale("", "", values[:1].round())[2]):
                 return "time"
-            counts = np.mean(steps == 1) > 0.9 and (given or values[0] in (0, 1))
-            if (counts or (first and any(self.table.names))) and (values % 1 == 0).all() and not self.units[i]:
+            counts = len(self.table.names[i]) > 2 or (np.mean(steps == 1) > 0.9 and (given or values[0] in (0, 1)))
+            numbered = counts or (first and any(self.table.names))
+            if numbered and (values % 1 == 0).all() and not self.units[i]:
                 return "row number"
             if first and not self.options.columns and len(steps) > 20:
                 self.source.remark(f"{name} keeps rising and is read as a sensor. If it is the time, add --time {name}")
@@ -154,7 +155,7 @@ class Columns:
         for i in self.time:
             if not self._calendar and self._forms[i] == "number":
                 values = numbers(self.table, sample.columns[i], sample.lines, self.names[i], quiet=True)
-                self._scales[i] = times.numeric_scale(self.names[i], self.units[i], np.fmax.reduce(values))
+                self._scales[i] = times.numeric_scale(self.names[i], self.units[i], values)
                 self.dated |= self._scales[i][2]
 
     def _form(self, i: int, column: np.ndarray) -> str:
@@ -256,7 +257,10 @@ class Columns:
 
 def _names_and_units(table: Table) -> tuple[list[str], list[str]]:
     """Splits `Flow (l/s)` in two, unless the brackets are all that tells two columns apart, and numbers any twins."""
-    given = [normalize("NFC", name).replace("\uff08", " (").replace("\uff09", ")").replace("  ", " ") or f"ch{i}" for i, name in enumerate(table.names)]
+    given = [
+        normalize("NFC", name).replace("\uff08", " (").replace("\uff09", ")").replace("  ", " ") or f"ch{i}"
+        for i, name in enumerate(table.names)
+    ]
     matches = [
         re.fullmatch(r"(.+?)(?: \(([^()]+)\)| ?\[([^\d\[\]][^\[\]]*)\]|\((.?[°%/].*|m?[sVAg])\))", n) for n in given
     ]

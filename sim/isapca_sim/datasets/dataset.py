@@ -37,7 +37,7 @@ class Dataset:
     """Iterating gives chunks of rows, and may be repeated.
 
     `names` and `units` describe the channels, and `skipped` maps each other column to the reason. `period` is the
-    usual step in seconds, if the files have times, and `dated` says that those are Unix time. `position` counts up to
+    usual step in seconds, if the files are `timed`, and `dated` says that those are Unix time. `position` counts up to
     `size`, in bytes. `notes` gathers what was left out or read as missing, and `notify` hears each note as it is made.
     """
 
@@ -55,13 +55,13 @@ class Dataset:
         self.position = 0
         self.skipped = {first.names[i]: why for i, why in sorted(first.skipped.items())}
         self.dated = all(file.dated for file in files)
-        self._timed = all(file.time and file.dated == self.dated for file in files)
+        self.timed = all(file.time and file.dated == self.dated for file in files)
         if first.long or options.join or options.resample is not None:
             self._resample(options)
         else:
             self._concatenate()
-            self.period = first.period() if self._timed else None
-            if not self._timed and any(file.time for file in files):
+            self.period = first.period() if self.timed else None
+            if not self.timed and any(file.time for file in files):
                 self._note("the files do not all tell the time in the same way, so their times are left out")
         for pattern in options.drop:
             if not matching([pattern], list(self.skipped)) and not any(file.find([pattern]) for file in files):
@@ -112,7 +112,7 @@ class Dataset:
                 file.source.remark(f"left out {', '.join(extra)}, which the first file lacks")
 
     def _resample(self, options: Options) -> None:
-        if not self._timed:
+        if not self.timed:
             raise ValueError(
                 "a long export, --join and --resample need the same kind of time in every file (see --time)"
             )
@@ -163,7 +163,7 @@ class Dataset:
         for file, which in zip(self._files, self._picks, strict=True):
             for chunk in file.chunks(which):
                 self.position = done + file.source.position
-                yield chunk if self._timed else replace(chunk, times=None)
+                yield chunk if self.timed else replace(chunk, times=None)
             done += file.source.size
 
     def read(self) -> Chunk:

@@ -51,11 +51,10 @@ def find_separator(lines: list[str]) -> str:
     """The first separator that sets about as many digits apart as any other does."""
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
         return declared[1]
-    lines = [line[:2000] for line in lines if re.search(r"\d", line)][-30:]
     digits = {}
     for sep in "\t;|, ":
-        rows = [row for _, row in split(lines, sep) if len(row) > 1]
-        wide = len(rows) > len(lines) / 2
+        rows = [row for _, row in split((line[:2000] for line in lines), sep) if re.search(r"\d", "".join(row))][-30:]
+        wide = sum(len(row) > 1 for row in rows) > len(rows) / 2
         digits[sep] = wide * (1 + sum(len(cell) for row in rows for cell in row if is_number(cell.strip())))
     return next(sep for sep in digits if digits[sep] >= 0.8 * max(digits.values())) if any(digits.values()) else ";"
 
@@ -73,7 +72,7 @@ def find_layout(source: Source, lines: list[str]) -> Layout:
     start = next((at for at, row in rows.items() if _is_data(row, kinds)), None)
     if start is None:
         raise source.error("found no rows of numbers")
-    if _counts_columns(rows[start], body) and start < max(rows):
+    if _counts_columns(rows[start], body) and start == min(rows) < max(rows):
         start = min(at for at in rows if at > start)
     above = {at: _tidy(row, sep) for at, row in rows.items() if at < start}
     data = {at: row for at, row in rows.items() if at >= start}

@@ -134,7 +134,7 @@ class Delimited(Table):
             return False
         if not row[lead][0].isdigit() and kind_of(row[lead].strip()) == "word":
             sparse = sum(map(bool, row)) <= width / 2 and not wordy
-            if sparse or not (full or wordy) or text.startswith("#") or self._is_header(row, full):
+            if sparse or not (full or wordy) or text.startswith("#") or self._is_header(row):
                 self.source.remark(f"left out {text.strip()[:40]!r}, which is not a row of readings", line)
                 return False
         if not full and not any(self.names[len(row) :]) and not any(kinds[len(row) :]) and len(row) < width:
@@ -147,9 +147,10 @@ class Delimited(Table):
             return False
         return True
 
-    def _is_header(self, row: Row, full: bool) -> bool:
+    def _is_header(self, row: Row) -> bool:
         """Files that were appended to one another repeat their header."""
-        return not any(kind_of(cell) == "number" for cell in row) and (not full or len(set(row)) > len(row) / 2)
+        kinds = {cell: kind_of(cell.strip()) for cell in row}
+        return {*kinds.values()} <= {"word", ""} and [*kinds.values()].count("word") > len(row) / 2
 
 
 class Libsvm(Table):

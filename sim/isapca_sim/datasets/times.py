@@ -21,7 +21,7 @@ UNITS = {
 }
 TIME_NAME = re.compile(
     r"_?((unix|epoch|utc|local|elapsed|relative|sample)[ _]?)?"
-    r"(time[ _]?stamp|date[ _/]?time|time|date|epoch|elapsed|zeit|datum|zeitstempel|fecha|temps)"
+    r"(time[ _]?stamp|date[ _/]?time|time|date|epoch|elapsed|zeit|datum|zeitstempel|fecha)"
     rf"([ _/]?(utc|local|{'|'.join(UNITS)}))?",
     re.I,
 )
@@ -106,12 +106,16 @@ def date_order(cells: Iterable[tuple[Source, int, str]]) -> str:
     return orders[0]
 
 
-def numeric_scale(name: str, unit: str, typical: float) -> tuple[float, float, bool]:
+def numeric_scale(name: str, unit: str, values: np.ndarray) -> tuple[float, float, bool]:
     """For a time given as a number: seconds per unit, the number at time 0, and whether that makes it Unix time."""
+    typical = np.fmax.reduce(values)
     for scale in (1, 1e-3, 1e-6, 1e-9):
         if 6e8 < typical * scale < 4e9 and _unit(name, unit) in (None, scale):
             return scale, 0, True
-    if re.search("dat[eu]", name, re.I) and 2e4 < typical < 8e4:
+    # A spreadsheet counts days, and a whole second is then a long fraction.
+    seconds = values * DAY
+    fractions = (values.round(4) != values).any() and not (abs(seconds - seconds.round()) > 0.05).any()
+    if 2e4 < typical < 8e4 and not _unit(name, unit) and (fractions or re.search("dat[eu]", name, re.I)):
         return DAY, SPREADSHEET_EPOCH, True
     return _unit(name, unit) or 1, 0, False
 
