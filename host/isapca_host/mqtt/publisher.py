@@ -102,8 +102,11 @@ class Publisher:
     def put(self, board_id: str, item: Item) -> None:
         with self._changed:
             board = self._board(board_id)
-            if isinstance(item, Event | Gap):
+            if isinstance(item, Event):
                 self._backlog.add_event(board.messages.event(item))
+            elif isinstance(item, Gap):
+                # Gaps wait among the scores, where a flood of them cannot push an alarm out.
+                self._backlog.add(board.messages.event(item))
             elif isinstance(item, Block) and len(item.slots):
                 if item.model is not board.model:
                     board.model, board.model_message = item.model, board.messages.model(item)

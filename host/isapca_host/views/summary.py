@@ -52,7 +52,8 @@ class Summary:
     def put(self, board_id: str, item: Item) -> None:
         with self._lock:
             self._status(board_id).put(item)
-            if isinstance(item, Event | Gap):
+            # A board that misses samples says so in events of its own, which it keeps from flooding.
+            if isinstance(item, Event) or (isinstance(item, Gap) and item.cause != "missed"):
                 self._skipped += len(self._lines) == _LINES_WAITING
                 origin = f"{clock(item.time)}  {printable(board_id)}  "
                 self._lines.append(Text.assemble((origin, "dim"), (describe(item), _LEVEL_STYLES[level(item)])))

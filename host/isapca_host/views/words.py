@@ -34,6 +34,11 @@ _WORDING: dict[str, tuple[Level, str]] = {
     "unstuck": ("good", "No longer stuck: {channels}"),
     "paused": ("note", "The machine has stopped: alarms are paused"),
     "resumed": ("note", "The machine runs again: alarms are back on"),
+    "missed": ("warning", "The board missed {count:,} of its sampling times"),
+    "sensor_lost": ("warning", "Sensor {sensor} is lost ({reason}): its channels are missing until it is back"),
+    "sensor_back": ("good", "Sensor {sensor} is back"),
+    "clipping": ("warning", "Sensor {sensor} is clipping{on_channels}: its range is too small"),
+    "overflow": ("warning", "Sensor {sensor} sent more than the board could take, so readings were lost"),
     "link": ("warning", "{text}"),
 }
 _GAP_CAUSES = {
@@ -68,8 +73,11 @@ def describe(event: Event | Gap) -> str:
         amount = "" if event.rows is None else f" of {count(event.rows, 'row')}"
         return printable(f"Gap{amount}: {_GAP_CAUSES.get(event.cause, event.cause)}")
     fields = {key: _spell(key, value) for key, value in event.details.items()}
+    fields["on_channels"] = f" on {fields['channels']}" if fields.get("channels") else ""
     try:
         text = _wording(event)[1].format_map(fields)
+        if event.kind != "missed" and fields.get("count", 1) > 1:
+            text += f" ({fields['count']:,} times)"
     except (KeyError, TypeError, ValueError):
         # Newer firmware may send kinds or fields that are not worded here. They are still worth showing.
         listed = ", ".join(f"{key} {value}" for key, value in event.details.items())
