@@ -9,10 +9,11 @@ if TYPE_CHECKING:
 GRAVITY = 9.80665
 ACCEL_RANGES = (2, 4, 8, 16)  # g
 GYRO_RANGES = (250, 500, 1000, 2000)  # degrees a second
+MPU_WAKE = (0x6B, b"\x01")  # PWR_MGMT_1: awake, clocked by a gyroscope
 
 
 def _rate(table: "dict[str, Any]", config: "dict[str, Any]") -> float:
-    return table.get("rate") or config.get("rate") or 100
+    return table.get("rate") or config.get("rate") or 20
 
 
 class Mpu6050(RegisterChip):
@@ -26,10 +27,8 @@ class Mpu6050(RegisterChip):
         gyro = GYRO_RANGES.index(table.get("gyro_range", 500))
         # The widest of the chip's low-pass filters that is under half the rate, against aliasing.
         low_pass = 1 + sum(hertz > _rate(table, config) / 2 for hertz in (184, 94, 44, 21, 10))
-        self.setup = (
-            (0x6B, b"\x01"),  # PWR_MGMT_1: awake, clocked by a gyroscope
-            (0x19, bytes((0, low_pass, gyro << 3, accel << 3))),  # SMPLRT_DIV, CONFIG, GYRO_CONFIG, ACCEL_CONFIG
-        )
+        # SMPLRT_DIV, CONFIG, GYRO_CONFIG and ACCEL_CONFIG lie side by side.
+        self.setup = (MPU_WAKE, (0x19, bytes((0, low_pass, gyro << 3, accel << 3))))
         fields = [("accel_" + axis, "m/s²", GRAVITY / (16384 >> accel), 0.0) for axis in "xyz"]
         fields.append(("temperature", "°C", 1 / 340, 36.53))
         fields += [("gyro_" + axis, "°/s", 1 / (131, 65.5, 32.8, 16.4)[gyro], 0.0) for axis in "xyz"]

@@ -2,6 +2,7 @@
 
 import os
 
+import board
 import busio
 import digitalio
 import microcontroller
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def _gpio(number: int) -> "Any":
-    return getattr(microcontroller.pin, "GPIO%d" % number)
+def _gpio(pin: "int | str") -> "Any":
+    return getattr(board, pin) if isinstance(pin, str) else getattr(microcontroller.pin, "GPIO%d" % pin)
 
 
 def _setter(line: "Any") -> "Callable[[int], None]":
@@ -36,7 +37,7 @@ class CircuitPythonHardware(Hardware):
     def temperature(self) -> "Callable[[], float]":
         return lambda: microcontroller.cpu.temperature
 
-    def pin(self, number: int) -> "Callable[[int], None]":
+    def pin(self, number: "int | str") -> "Callable[[int], None]":
         line = self.claim(("pin", number), lambda: digitalio.DigitalInOut(_gpio(number)))
         line.switch_to_output(False)
         return _setter(line)

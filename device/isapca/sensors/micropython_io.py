@@ -35,7 +35,7 @@ class MicroPythonHardware(Hardware):
         counts = self._machine.ADC(self._machine.ADC.CORE_TEMP).read_u16
         return lambda: 27 - (counts() * (3.3 / 65535) - 0.706) / 0.001721
 
-    def pin(self, number: int) -> "Callable[[int], Any]":
+    def pin(self, number: "int | str") -> "Callable[[int], Any]":
         return self._machine.Pin(number, self._machine.Pin.OUT, value=0).value
 
     def uart(self, table: "dict[str, Any]") -> "_Uart":

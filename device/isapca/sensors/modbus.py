@@ -68,9 +68,13 @@ class _Register:
             self.forget()
             return self._per_second(count, now) if step else 0.0
         if step:
-            self._count, self._changed, self._step, self._rate = count, now, step, 1000 * step / ms
-        # While the counter stands still, the rate is at most one more step in all that time.
-        return min(self._rate, 1000 * self._step / ms) if self._step else 0.0
+            if self._step:  # the first change only starts the timing
+                self._rate = 1000 * step / ms
+            self._count, self._changed, self._step = count, now, step
+        elif not self._rate < 1000 * self._step / ms:
+            # While the counter stands still, the rate is at most one more step in all that time.
+            self._rate = 1000 * self._step / ms
+        return self._rate
 
 
 class _Request:

@@ -19,6 +19,10 @@ class SimulatedClock(Clock):
     def seconds(self) -> float:
         return self._us / 1e6
 
+    def set(self, seconds: float) -> None:
+        """Follows another clock, such as an emulator's."""
+        self._us = round(seconds * 1e6)
+
     def spend(self, seconds: float) -> None:
         """Stands for work that takes this long."""
         self._us += round(seconds * 1e6)

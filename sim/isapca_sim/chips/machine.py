@@ -9,16 +9,12 @@ from .clock import SimulatedClock
 
 
 class I2cDevice(Protocol):
-    def write(self, data: bytes, now: float) -> None: ...
+    def write(self, data: bytes) -> None: ...
 
-    def read(self, size: int, now: float) -> bytes: ...
+    def read(self, count: int) -> bytes: ...
 
 
-class UartDevice(Protocol):
-    def write(self, data: bytes, now: float) -> None: ...
-
-    def read(self, now: float) -> bytes:
-        """What it has sent since the last call."""
+UartDevice = Callable[[bytes], bytes]  # takes what the board has sent, and gives what has come for it
 
 
 class I2cBus:
@@ -48,11 +44,10 @@ class I2cBus:
         data = bytes(data[start:end])
         device = self._device(address, len(data))
         if data:
-            device.write(data, self.clock.seconds)
+            device.write(data)
 
     def readfrom(self, address: int, size: int, stop: bool = True) -> bytes:
-        now = self.clock.seconds
-        return self._device(address, size).read(size, now)
+        return self._device(address, size).read(size)
 
     def readfrom_into(
         self, address: int, into: Any, stop: bool = True, *, start: int = 0, end: int | None = None
@@ -88,8 +83,7 @@ class _Uart:
         self._received = b""
 
     def any(self) -> int:
-        if device := self._machine.uarts.get(self._rx):
-            self._received = (self._received + device.read(self._machine.clock.seconds))[: self._size]
+        self.write(b"")
         return len(self._received)
 
     def read(self, size: int) -> bytes | None:
@@ -98,7 +92,7 @@ class _Uart:
 
     def write(self, data: bytes) -> int:
         if device := self._machine.uarts.get(self._rx):
-            device.write(bytes(data), self._machine.clock.seconds)
+            self._received = (self._received + device(bytes(data)))[: self._size]
         return len(data)
 
 

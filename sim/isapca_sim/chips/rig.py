@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isapca.sensors import open_sources
+from isapca.sensors.chips import GRAVITY
 from isapca.sensors.hardware import I2C_DEFAULTS
 from isapca.sensors.micropython_io import MicroPythonHardware
 from isapca.sensors.modbus import FORMATS
 
 from .clock import SimulatedClock
-from .i2c import GRAVITY, Amg8833, Ina3221, Mpu6050
+from .i2c import Amg8833, Ina3221, Mpu6050
 from .machine import I2cBus, Machine
 from .uart import LineSender, ModbusServer
 
@@ -75,11 +76,11 @@ class SimulatedHardware(MicroPythonHardware):
     def _chip(self, kind: str) -> Mpu6050 | Amg8833 | Ina3221 | None:
         pump = self.pump
         if kind in ("mpu6050", "vibration"):
-            return Mpu6050(pump.accel, lambda now: 5 * (pump.readings(now, 3) - 1), self.machine.celsius)
+            return Mpu6050(self.clock, pump.accel, lambda now: 5 * (pump.readings(now, 3) - 1), self.machine.celsius)
         if kind == "amg8833":
-            return Amg8833(pump.pixels)
+            return Amg8833(self.clock, pump.pixels)
         if kind == "ina3221":
-            return Ina3221(lambda now: pump.readings(now, 6) * ((0.05, 12) * 3))
+            return Ina3221(self.clock, lambda now: pump.readings(now, 6) * ((0.05, 12) * 3))
         return None
 
     def _sender(self, table: dict[str, Any], rate: float) -> LineSender:
@@ -91,7 +92,7 @@ class SimulatedHardware(MicroPythonHardware):
             fields = (f"{label}{value:.3f}" for label, value in zip(labels, values, strict=True))
             return f"{table.get('prefix', '')}{table.get('separator', ',').join(fields)}\r\n".encode()
 
-        return LineSender(line, rate)
+        return LineSender(self.clock, line, rate)
 
     def _meter(self, table: dict[str, Any]) -> ModbusServer:
         def registers(now: float) -> dict[tuple[int, int, int], int]:
@@ -106,4 +107,4 @@ class SimulatedHardware(MicroPythonHardware):
                     words[entry.get("unit_id", 1), entry.get("function", 3), address] = word
             return words
 
-        return ModbusServer(registers)
+        return ModbusServer(self.clock, registers)
