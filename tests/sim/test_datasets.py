@@ -128,6 +128,9 @@ def test_numbered_channels_are_all_kept(load):
         ("0,1,2\n0.5,1.5,2.5\n3.5,4.5,5.5\n", ["0", "1", "2"], [0.5, 1.5, 2.5]),
         ("time,400,410\n0,0.5,1.5\n1,3.5,4.5\n", ["400", "410"], [0.5, 1.5]),
         ("x,y\n#DIV/0!,1\n2,3\n4,5\n", ["x", "y"], [np.nan, 1]),
+        ("1A,pos error\n1,2\n4,5\n", ["1A", "pos error"], [1, 2]),
+        ("time,x,y\nseconds,volts,litres\n0,1,2\n1,4,5\n", ["x", "y"], [1, 2]),
+        ("x;y;z\n;;1,5\n2,5;;\n1;2;3\n", ["x", "y", "z"], [np.nan, np.nan, 1.5]),
         ("x,y\nnan,nan\n2,3\n4,5\n", ["x", "y"], [np.nan, np.nan]),
         ("x,x,pump on\n3,1,TRUE\n2,3,FALSE\n", ["x", "x 2", "pump on"], [3, 1, 1]),
         ("level\n1.5\n2.5\n", ["level"], [1.5]),
@@ -224,6 +227,12 @@ def test_a_long_export_holds_each_value_until_it_changes(load):
     assert load(content, resample=20, columns="P")[1].values.tolist() == [[1], [3], [4]]
     with pytest.raises(ValueError, match="wrong date"):
         load(content + b"P,1970-01-01 00:00:00,1\n")
+
+
+def test_devices_that_take_turns_become_channels(load):
+    dataset, rows = load("time,who,t1,rh\n0,in,1,2\n0,out,3,4\n1,out,7,8\n1,in,5,6\n")
+    assert dataset.names == ["in rh", "in t1", "out rh", "out t1"]
+    assert rows.values.tolist() == [[2, 1, 4, 3], [6, 5, 8, 7]]
 
 
 def test_joined_files_keep_their_gaps(load, monkeypatch):

@@ -12,8 +12,8 @@ from isapca_sim.datasets.table import Table
 SWITCHES = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0}
 BLANK = re.compile(r"|-+|\?|\.|n/?a|nan|null|none", re.I)
 FAULT = re.compile(
-    r"#[\w/]+[!?]|#n/a|#{3,}|.*\b(bad|err(or)?|fail(ed)?|time ?out|(out ?(of )?|over ?|under ?)range|ovf|offline|shutdown"
-    r"|no (data|value|result)|missing|invalid|not connect(ed)?)",
+    r"#[\w/]+[!?]|#n/a|#{3,}|.*\b(bad|err(or)?|fail(ed)?|time ?out|(out ?(of )?|over ?|under ?)range|ovf|offline"
+    r"|shutdown|no (data|value|result)|missing|invalid|not connect(ed)?)",
     re.I,
 )
 DIGITS = re.compile(r"[-+\u2212]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?")

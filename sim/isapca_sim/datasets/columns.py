@@ -61,37 +61,23 @@ class Columns:
         self.rows_seen = len(sample.lines)
         self.order = self.options.dates
         self.skipped: dict[int, str] = {}
-        self.silent: list[int] = []
-        dropped = self.find(self.options.drop)
-        self.skipped.update(dict.fromkeys(dropped, "dropped"))
-        # A long export has one reading a line. There the options choose among the tags, and not among the columns.
-        self.tag, self.value = named(self.names, TAG_NAME), named(self.names, VALUE_NAME)
-        self.long = self.value not in (None, *dropped) and self.tag not in (None, *dropped)
-        if self.long and self.tag is not None and sample.columns[self.tag].dtype != object:
-            self.long = bool((sample.columns[self.tag] % 1 == 0).all()) and len(self.names) <= 4
-        wanted = [] if self.long else self.find(self.options.columns, "--columns")
+        self.skipped.update(dict.fromkeys(self.find(self.options.drop), "dropped"))
         self.labels = self.find(self.options.label, "--label")
         self.time = [] if list(self.options.time) == ["none"] else self.find(self.options.time, "--time")
-        stamps = []
-        for i, column in enumerate(sample.columns):
-            if i in self.skipped or i in self.labels or i in self.time:
-                continue
-            role = self._role(i, column)
-            if i in wanted:
-                continue
-            if role == "time":
-                stamps.append(i)
-            elif role == "label":
-                self.labels.append(i)
-            if wanted and not role:
-                role = "not in --columns"
-            if role == "empty" and not wanted and table.names[i]:
-                self.silent.append(i)
-            elif role:
-                self.skipped[i] = role
-        self._choose_time(stamps, sample, wanted)
-        self.long &= bool(self.time)
-        self.skipped.update(dict.fromkeys(self.labels, "label") | dict.fromkeys(self.time, "time"))
+        wanted = self.find(self.options.columns)
+        free = [i for i in range(len(self.names)) if i not in (*self.skipped, *self.labels, *self.time)]
+        roles = {i: role for i in free if (role := self._role(i, sample.columns[i])) and i not in wanted}
+        self.silent = [i for i, role in roles.items() if role == "empty" and table.names[i]]
+        self.labels += [i for i, role in roles.items() if role == "label"]
+        self.skipped |= {i: role for i, role in roles.items() if i not in self.silent}
+        self._choose_time([i for i, role in roles.items() if role == "time"], sample, wanted)
+        self.skipped |= dict.fromkeys(self.labels, "label") | dict.fromkeys(self.time, "time")
+        self.tag = self._find_tag(sample) if self.time else None
+        if self.tag is not None:
+            # There the options choose among the channels that the tags make, and not among the columns.
+            wanted, self.skipped[self.tag] = [], "names the channels"
+        elif self.find(self.options.columns, "--columns"):
+            self.skipped |= {i: "not in --columns" for i in free if i not in self.skipped and i not in wanted}
         self.sensors = [i for i in wanted or range(len(self.names)) if i not in self.skipped]
         self._sample = Cells(sample.lines[:2000], [sample.columns[i][:2000].copy() for i in self.time])
 
@@ -104,7 +90,7 @@ class Columns:
             raise self.source.error(str(error)) from None
 
     def _role(self, i: int, column: np.ndarray) -> str | None:
-        name, given = self.names[i], bool(self.table.names[i])
+        name = self.names[i]
         if column.dtype.kind == "M":
             return "time"
         if LABEL_NAME.fullmatch(name):
@@ -118,24 +104,42 @@ class Columns:
             if sum(map(is_number, cells)) < len(cells) / 2 and np.mean([*map(is_number, column[:2000])]) < 0.5:
                 return "text"
             self.units[i] = shared_unit(cells) or self.units[i]
-        first = i == 0 and not given and not self.table.typed
+        first = i == 0 and not self.table.names[i] and not self.table.typed
         if times.TIME_NAME.fullmatch(name):
             return "time"
-        if not (first or INDEX_NAME.fullmatch(name) or times.MAYBE_TIME_NAME.fullmatch(name)):
+        unix = (first or re.search("_at$|time|date|stamp", name, re.I)) and column.dtype != object
+        if not (first or unix or INDEX_NAME.fullmatch(name) or times.MAYBE_TIME_NAME.fullmatch(name)):
             return None
         values = numbers(self.table, column, np.arange(len(column)), name, quiet=True)
         steps = np.diff(values)
         if len(steps) and np.mean(steps >= 0) > 0.98 and np.mean(steps > 0) > 0.5:
             timed = times.MAYBE_TIME_NAME.fullmatch(name) and self.units[i].lower() in ("", *times.UNITS)
-            if timed or (first and times.numeric_scale("", "", values[:1].round())[2]):
+            if timed or (unix and times.is_unix(values[0])):
                 return "time"
-            counts = len(self.table.names[i]) > 2 or (np.mean(steps == 1) > 0.9 and (given or values[0] in (0, 1)))
-            numbered = counts or (first and any(self.table.names))
-            if numbered and (values % 1 == 0).all() and not self.units[i]:
+            # A name like `n`, or no header at all, is weak evidence: the column must then count in ones.
+            certain = (INDEX_NAME.fullmatch(name) and len(name) > 2) or (first and any(self.table.names))
+            likely = (INDEX_NAME.fullmatch(name) and not self.units[i]) or (first and values[0] in (0, 1))
+            if (values % 1 == 0).all() and (certain or (likely and np.mean(steps == 1) > 0.9)):
                 return "row number"
             if first and not self.options.columns and len(steps) > 20:
                 self.source.remark(f"{name} keeps rising and is read as a sensor. If it is the time, add --time {name}")
         return "row number" if name.startswith(("Unnamed: ", "__index")) else None
+
+    def _find_tag(self, sample: Cells) -> int | None:
+        """In a long export, the column that says whose reading each line is."""
+        tag, value = named(self.names, TAG_NAME), named(self.names, VALUE_NAME)
+        if tag is not None and value is not None and self.skipped.get(tag) != "dropped":
+            tags = sample.columns[tag]
+            if tags.dtype == object or ((tags % 1 == 0).all() and len(self.names) <= 4):
+                return tag
+        # Whatever its name: the times come round again, once for each of its few values.
+        stamps = list(zip(*(sample.columns[i].tolist() for i in self.time), strict=True))
+        for i in (i for i, why in self.skipped.items() if why == "text"):
+            tags = sample.columns[i].tolist()
+            few = max(len(set(stamps)), len(set(tags))) < 0.7 * len(tags)
+            if few and len(set(zip(stamps, tags, strict=True))) > 0.99 * len(tags):
+                return i
+        return None
 
     def _choose_time(self, stamps: list[int], sample: Cells, wanted: list[int]) -> None:
         """Takes a date with the time of day that goes with it, or else the first column that tells the time."""
@@ -249,6 +253,9 @@ class Columns:
 
     def chunks(self, which: list[int]) -> Iterator[Chunk]:
         for cells, seconds in self.rows():
+            for i, why in self.skipped.items():
+                if why == "text" and all(map(is_number, cells.columns[i][-20:])):
+                    self.source.remark(f"{self.names[i]!r} began as text and now holds numbers: see --columns")
             labels = cells.columns[self.labels[0]] if self.labels else None
             if labels is not None and labels.dtype == object and any(map(is_number, labels[:50])):
                 labels = numbers(self.table, labels, cells.lines, self.names[self.labels[0]])

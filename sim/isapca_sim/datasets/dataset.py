@@ -56,7 +56,7 @@ class Dataset:
         self.skipped = {first.names[i]: why for i, why in sorted(first.skipped.items())}
         self.dated = all(file.dated for file in files)
         self.timed = all(file.time and file.dated == self.dated for file in files)
-        if first.long or options.join or options.resample is not None:
+        if first.tag is not None or options.join or options.resample is not None:
             self._resample(options)
         else:
             self._concatenate()
@@ -124,20 +124,19 @@ class Dataset:
         if len(set(stems)) < len(stems):
             stems = [file.source.name for file in self._files]
         for file, stem in zip(self._files, stems, strict=True):
-            if file.long:
+            if file.tag is not None:
                 grid.add_long(file)
             else:
                 names = [file.names[i] for i in file.sensors]
                 grid.add_wide(file, [f"{stem} {name}" if options.join and twins[name] > 1 else name for name in names])
         self.names = list(grid.channels)
-        if (first := self._files[0]).long:
+        if (first := self._files[0]).tag is not None:
             tags = sorted(self.names)
             wanted = matching(options.columns, tags, "--columns") if options.columns else range(len(tags))
             dropped = matching(options.drop, tags)
             self.names = [tags[i] for i in wanted if i not in dropped]
             self.skipped |= dict.fromkeys(sorted(set(tags) - set(self.names)), "dropped")
-            self.skipped |= {first.names[i]: "not the value" for i in first.sensors if i != first.value}
-            self.skipped[first.names[first.tag or 0]] = "names the channels"
+            self.skipped |= {first.names[i]: why for i, why in first.skipped.items()}
         self._picks = [[grid.channels[name] for name in self.names]]
         self.units = [grid.units[i] for i in self._picks[0]]
         self.period = grid.settle(options.resample) if self.names else None

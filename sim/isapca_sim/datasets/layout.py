@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from isapca_sim.datasets.cells import is_absent, is_number, number
+from isapca_sim.datasets.cells import BLANK, DIGITS, is_absent, is_number, number
 from isapca_sim.datasets.table import Source
 from isapca_sim.datasets.times import TIME_NAME, is_time
 
@@ -72,7 +72,7 @@ def find_layout(source: Source, lines: list[str]) -> Layout:
     start = next((at for at, row in rows.items() if _is_data(row, kinds)), None)
     if start is None:
         raise source.error("found no rows of numbers")
-    if _counts_columns(rows[start], body) and start == min(rows) < max(rows):
+    if start == min(rows) < max(rows) and _only_looks_like_data(rows[start], body):
         start = min(at for at in rows if at > start)
     above = {at: _tidy(row, sep) for at, row in rows.items() if at < start}
     data = {at: row for at, row in rows.items() if at >= start}
@@ -97,8 +97,10 @@ def _is_data(row: Row, kinds: list[str]) -> bool:
     return cells["number"] > cells["word"] or all(is_absent(cell) and cell != "-" for cell in row)
 
 
-def _counts_columns(row: Row, body: list[Row]) -> bool:
-    """pandas names a bare array's columns 0, 1, 2..."""
+def _only_looks_like_data(row: Row, body: list[Row]) -> bool:
+    """Names may read as values: `1A` or `on` over plain numbers, or the 0, 1, 2... that pandas gives a bare array."""
+    if len(set(row)) == len(row) and not any(DIGITS.fullmatch(cell) or is_time(cell) for cell in row):
+        return any(map(DIGITS.fullmatch, body[-1])) and not any(map(BLANK.fullmatch, row[1:]))
     cells = row if row[0] else row[1:]
     whole = all(cell.isdigit() for other in body for cell in other)
     return cells == [str(i) for i in range(len(cells))] and len(cells) >= (4 if whole else 2)
@@ -125,11 +127,13 @@ def _header(source: Source, above: dict[int, Row], body: list[Row], kinds: list[
             source.remark(f"found no column names in the lines up to {max(above) + 1}, which are left out")
         return [""] * width, [""] * width
 
-    def worth(at: int) -> tuple[bool, int, int]:
+    def worth(at: int) -> tuple[bool, bool, int, int]:
         cells = set(fitted[at]) - {""}
-        return sum(bool(UNIT.fullmatch(cell)) for cell in cells) <= len(cells) / 2, sum(map(bool, fitted[at])), at
+        names_time = any(map(TIME_NAME.fullmatch, cells)) and all(fitted[at]) and not any(map(is_time, cells))
+        no_units = sum(bool(UNIT.fullmatch(cell)) for cell in cells) <= len(cells) / 2
+        return names_time, no_units, sum(map(bool, fitted[at])), at
 
-    # Of several full rows the names are the lowest one that has no units in it, and is not mostly one word repeated.
+    # A row of group names is mostly empty, or mostly one word repeated.
     varied = [at for at, row in fitted.items() if len(set(row)) > width / 3 and sum(map(bool, row)) >= width / 2]
     at = max(varied or fitted, key=worth)
     units = next((row for below, row in fitted.items() if below > at), [""] * width)

@@ -8,8 +8,8 @@ from itertools import repeat
 
 import numpy as np
 
-from isapca_sim.datasets.cells import FAULT
-from isapca_sim.datasets.columns import Columns, named
+from isapca_sim.datasets.cells import FAULT, is_absent
+from isapca_sim.datasets.columns import VALUE_NAME, Columns, named
 from isapca_sim.datasets.table import CHUNK_CELLS, MAX_COLUMNS, Chunk
 from isapca_sim.datasets.times import usual_step
 
@@ -43,18 +43,25 @@ class Grid:
 
     def add_long(self, file: Columns) -> None:
         """A value that is logged on change holds until the next one."""
-        tag, value, quality, unit = file.tag, file.value, named(file.names, QUALITY), named(file.names, UNIT)
-        assert tag is not None and value is not None
+        assert file.tag is not None
+        value, quality, unit = (named(file.names, pattern) for pattern in (VALUE_NAME, QUALITY, UNIT))
+        which = [i for i in file.sensors if i not in (*file.silent, quality)] if value is None else [value]
+        file.skipped |= {i: "not the value" for i in file.sensors if i not in which}
         for cells, times in file.rows():
             assert times is not None
-            values = file.values(cells, [value])[:, 0]
+            values = file.values(cells, which)
             if quality is not None and cells.columns[quality].dtype == object:
                 bad = [cell for cell in set(cells.columns[quality]) if FAULT.match(cell.strip())]
                 values[np.isin(cells.columns[quality], bad)] = np.nan
-            tags = [str(cell).strip().removesuffix(".0") for cell in cells.columns[tag].tolist()]
-            units = repeat("") if unit is None else map(str, cells.columns[unit])
-            channels = map(self._channel, tags, units, repeat(np.inf))
-            self._insert(channels, times, values)
+            tags = [f"{cell:.0f}" if isinstance(cell, float) else str(cell).strip() for cell in cells.columns[file.tag]]
+            for i, column in zip(which, values.T, strict=True):
+                names = [f"{tag} {file.names[i]}" for tag in tags] if len(which) > 1 else tags
+                units = (
+                    repeat(file.units[i])
+                    if unit is None
+                    else ("" if is_absent(str(cell)) else str(cell) for cell in cells.columns[unit])
+                )
+                self._insert(map(self._channel, names, units, repeat(np.inf)), times, column)
 
     def add_wide(self, file: Columns, names: list[str]) -> None:
         """A value that is logged regularly holds only until the next is overdue, so that an outage stays a gap."""

@@ -15,6 +15,7 @@ from isapca_sim.datasets.table import CHUNK_CELLS, Cells, Source, Table
 CHUNK_CHARACTERS = 1 << 20
 MAX_LINE = 1 << 24
 MAX_TRANSPOSED = 100_000_000
+SWAP_MARKS = str.maketrans(",.", ".,")
 LIBSVM = re.compile(r"[-+\d.,;eE]+(\s+qid:\d+)?(\s+\d+:[-+\w.]+)+\s*(#.*)?\s*")
 SUMMARY = re.compile(
     r"[\s\",;|]*((grand |sub)?totals?|sum(me)?|gesamt|(?P<rare>average|avg|mean|median|std|count|m(in|ax)(imum)?))"
@@ -28,7 +29,7 @@ def open_text(source: Source) -> Table:
         if source.options.transpose:
             _transpose(source)
         lines = _first_lines(source)
-        if "\0" in lines[0]:
+        if re.search("[\0-\10]", "".join(lines).rstrip("\0")[:200]):
             raise source.error("this is not a text table, .npy or Parquet")
         rows = [line for line in lines if line.strip() and not line.startswith("#")]
         if sum(bool(LIBSVM.fullmatch(line)) for line in rows[:10]) > len(rows[:10]) / 2:
@@ -97,17 +98,30 @@ class Delimited(Table):
 
     def _regular(self, lines: list[str], first: int) -> Cells | None:
         """numpy's parser is the fastest that rounds correctly, but it takes nothing except a clean table."""
-        if self.decimal != "." or not lines[0].strip() or any(map(SUMMARY.match, lines)):
+        sep, swap = self.layout.sep, self.decimal == ","
+        if (swap and sep == ",") or any(SUMMARY.match(line) or not line.strip(sep + " \n") for line in lines):
             return None
-        sep = None if self.layout.sep == " " else self.layout.sep
-        try:
-            rows = np.loadtxt(lines, self._dtype, comments=None, delimiter=sep, quotechar='"', ndmin=1)
-        except ValueError:
-            return None
-        if len(rows) != len(lines):
+        if swap:
+            lines = [line.translate(SWAP_MARKS) for line in lines]
+        rows = self._load(lines)
+        if rows is None and sep != " ":
+            gap, filled = sep * 2, f"{sep}nan{sep}"
+            padded = (f"{sep}{line.rstrip(chr(10))}{sep}" for line in lines)
+            rows = self._load([line.replace(gap, filled).replace(gap, filled)[1:-1] for line in padded])
+        if rows is None or len(rows) != len(lines):
             return None
         columns = [rows[field] for field in self._dtype.names or ()]
+        for column in columns:
+            if swap and column.dtype == object:
+                column[:] = [cell.translate(SWAP_MARKS) for cell in column]
         return Cells(first + np.arange(len(rows)), columns)
+
+    def _load(self, lines: list[str]) -> np.ndarray | None:
+        sep = None if self.layout.sep == " " else self.layout.sep
+        try:
+            return np.loadtxt(lines, self._dtype, comments=None, delimiter=sep, quotechar='"', ndmin=1)
+        except ValueError:
+            return None
 
     def _irregular(self, lines: list[str], first: int) -> Cells:
         rows, at = {}, 0
@@ -124,6 +138,8 @@ class Delimited(Table):
         kinds, width = self.layout.kinds, len(self.names)
         lead = next((i for i, cell in enumerate(row) if cell.strip()), None)
         if lead is None:
+            if len(row) > 1:
+                self.source.remark("left out rows that have only separators")
             return False
         if text.count('"') % 2 and any(cell.count(self.layout.sep) >= width - 1 and "\n" in cell for cell in row):
             raise self.source.error("a quotation mark is never closed", line)
@@ -135,7 +151,7 @@ class Delimited(Table):
         if not row[lead][0].isdigit() and kind_of(row[lead].strip()) == "word":
             sparse = sum(map(bool, row)) <= width / 2 and not wordy
             if sparse or not (full or wordy) or text.startswith("#") or self._is_header(row):
-                self.source.remark(f"left out {text.strip()[:40]!r}, which is not a row of readings", line)
+                self.source.remark(f"left out {text.strip()[:30]!r}, which is not a row of readings", line)
                 return False
         if not full and not any(self.names[len(row) :]) and not any(kinds[len(row) :]) and len(row) < width:
             row += [""] * (width - len(row))

@@ -34,7 +34,8 @@ DATE = re.compile(
     re.I,
 )
 CLOCK = re.compile(
-    r"(\d+)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(?:Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?", re.I
+    r"(\d+)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(?:Z|UTC|[A-Z]{2,3}T)?(?:([-+])(\d\d):?(\d\d)?)?",
+    re.I,
 )
 NUMERIC_DATE = re.compile(r"\s*(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 
@@ -104,6 +105,10 @@ def date_order(cells: Iterable[tuple[Source, int, str]]) -> str:
     if doubt and orders[:2] == ["dmy", "mdy"]:
         raise doubt
     return orders[0]
+
+
+def is_unix(value: float) -> bool:
+    return any(6e8 < value * scale < 4e9 for scale in (1, 1e-3, 1e-6, 1e-9))
 
 
 def numeric_scale(name: str, unit: str, values: np.ndarray) -> tuple[float, float, bool]:
