@@ -1,0 +1,76 @@
+"""Users' matrices: arrays where there is numpy or ulab, and lists of lists on a board with neither."""
+
+from array import array
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+np: "Any"
+try:
+    from ulab import numpy as np
+
+    _NUMPY = False
+except ImportError:
+    try:
+        import numpy as np
+
+        _NUMPY = True
+    except ImportError:
+        np, _NUMPY = None, False
+
+CHUNK = 4096 if _NUMPY else 32  # rows to scale at a time
+
+
+def flatten(matrix: "Any", width: int, what: str) -> "tuple[memoryview, int, int]":
+    """One row or many as flat float32 values, with the row count and width. `width` is the one expected, or 0."""
+    try:
+        values, shape = _from_numpy(matrix) if _NUMPY else _from_sequences(matrix)
+    except (TypeError, ValueError) as error:
+        raise ValueError("expected rows of numbers, all of one length: %s" % error)
+    if shape == (0,):
+        return values, 0, width
+    if len(shape) not in (1, 2) or not shape[-1] or (width and shape[-1] != width):
+        raise ValueError("expected rows of %s %s, got shape %r" % (width or "one or more", what, shape))
+    return values, shape[0] if len(shape) == 2 else 1, shape[-1]
+
+
+def _from_numpy(matrix: "Any") -> "tuple[memoryview, tuple[int, ...]]":
+    values = np.asarray(matrix)
+    if values.dtype != np.float32:
+        if values.dtype.kind in "cmM":
+            raise TypeError("got %s" % values.dtype)
+        with np.errstate(over="ignore"):
+            values = values.astype(np.float32)
+    return values.ravel().data, values.shape
+
+
+def _from_sequences(matrix: "Any") -> "tuple[memoryview, tuple[int, ...]]":
+    single = not len(matrix) or isinstance(matrix[0], (int, float))
+    rows = [matrix] if single else matrix
+    values, width = array("f"), len(rows[0])
+    for row in rows:
+        if len(row) != width:
+            raise ValueError("got rows of %d and of %d" % (width, len(row)))
+        values.extend(array("f", list(row)))
+    return memoryview(values), (width,) if single else (len(rows), width)
+
+
+def vector(values: "Any") -> "Any":
+    if _NUMPY:
+        return np.array(values, dtype=np.float32)
+    return np.array(list(values)) if np else list(values)
+
+
+def matrix(values: "Any", width: int) -> "Any":
+    if np:
+        return vector(values).reshape((len(values) // width, width))
+    return [list(values[start : start + width]) for start in range(0, len(values), width)]
+
+
+def rebuild(scores: "Any", components: "Any", scale: "Any", mean: "Any") -> "Any":
+    """`scores @ components * scale + mean`."""
+    if np:
+        return np.dot(scores, components) * scale + mean
+    channels = list(zip(zip(*components), scale, mean))
+    return [[sum([z * a for z, a in zip(row, column)]) * s + m for column, s, m in channels] for row in scores]
