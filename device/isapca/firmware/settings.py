@@ -67,7 +67,7 @@ def resolve(config: "dict[str, Any]") -> "dict[str, Any]":
             if key in table:
                 table[key] = rows(table[key], settings["rate"])
     for key in "max_wait", "checkpoint":
-        settings[key] = None if settings[key] == "never" else seconds(settings[key])
+        settings[key] = 1e12 if settings[key] == "never" else seconds(settings[key])
     return settings
 
 

@@ -1,0 +1,38 @@
+"""Finds the config that a node should start with."""
+
+import json
+from binascii import crc32
+
+from isapca.firmware.settings import check, resolve
+from isapca.sensors.checks import check as check_sensors
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from isapca.firmware.node import Node
+
+
+def load_config(node: "Node", path: str) -> "dict[str, Any]":
+    """The checked config in the JSON file at `path`, as `isapca set` last changed it. No file means the defaults."""
+    try:
+        with open(path, "rb") as file:
+            text = file.read()
+    except OSError:
+        text = b"{}"
+    try:
+        config = json.loads(text)
+    except ValueError:
+        raise ValueError("%s is not valid JSON: write it with `isapca flash --config FILE`" % path)
+    config = with_changes(node, config, crc32(text))
+    check(config)
+    check_sensors(resolve(config))
+    return config
+
+
+def with_changes(node: "Node", config: "dict[str, Any]", flashed: int) -> "dict[str, Any]":
+    """Changes belong to the config that they were made to, whose checksum is `flashed`."""
+    node.flashed = flashed
+    saved = node.storage.load("settings") if node.storage else None
+    node.config = saved["config"] if saved and saved.get("flashed") == flashed else config
+    return node.config

@@ -1,0 +1,15 @@
+"""The layouts of control messages, for both ends of the link. docs/control.md has the rules."""
+
+VERSION = 1
+
+# From the host.
+ACK, ACK_LAYOUT = 65, "<BIQB"  # run, position, flags
+AGAIN, LEAVING = 1, 2
+PUT, GET = 80, 71  # a part of a request; a call for a part of its reply
+
+# From the board.
+MARK, MARK_LAYOUT = 77, "<BBIQIIB"  # version, run, start, length, CRC, whether nothing older is kept
+REPLY, FAULT = 82, 70  # a part of a reply; text that says why the firmware is not running
+
+PART_LAYOUT, PART_SIZE = "<BIII", 13  # request number, offset, total size; then the part's bytes
+MAX_REQUEST = 1 << 20

@@ -1,0 +1,3 @@
+from isapca.firmware.start import main
+
+main()

@@ -1,0 +1,84 @@
+"""Finds and opens serial ports, and says what to do when one will not open."""
+
+import errno
+import sys
+from contextlib import suppress
+
+import serial
+from serial.tools import list_ports
+
+from isapca_host.errors import UserError
+
+BAUD = 115200
+# Raspberry Pi, MicroPython, Espressif, Adafruit, and the bridges on ESP32 boards: Silicon Labs, WCH, FTDI.
+_VENDORS = {0x2E8A, 0xF055, 0x303A, 0x239A, 0x10C4, 0x1A86, 0x0403}
+
+
+def candidates() -> list[str]:
+    """USB serial ports: those of known boards if there are any, or else all."""
+    usb = [port for port in list_ports.comports() if port.vid is not None]
+    return sorted(port.device for port in [port for port in usb if port.vid in _VENDORS] or usb)
+
+
+def find_port(port: str | None = None) -> str:
+    """`port` if it is given, or else the only board that is attached."""
+    found = [port] if port else candidates()
+    if not found:
+        raise UserError("no board is attached: plug one in with a data cable, name its port, or try `isapca demo`")
+    if len(found) > 1:
+        raise UserError("several boards are attached, so name one: " + ", ".join(found))
+    return found[0]
+
+
+def identity(port: str) -> tuple[object, ...] | None:
+    """What tells a USB device from others, whatever name it gets when it is plugged in again."""
+    for found in list_ports.comports(include_links=True):
+        if found.device == port and found.vid is not None:
+            return found.vid, found.pid, found.serial_number, None if found.serial_number else found.location
+    return None
+
+
+def find_again(port: str, device: tuple[object, ...] | None) -> str:
+    if device is None or identity(port) == device:
+        return port
+    return next((found.device for found in list_ports.comports() if identity(found.device) == device), port)
+
+
+def open_port(port: str) -> serial.SerialBase:
+    """Opens `port` for this program alone, without resetting the board."""
+    link = serial.serial_for_url(port, BAUD, timeout=0, write_timeout=1, exclusive=True, do_not_open=True)
+    try:
+        if sys.platform == "win32":
+            # RTS without DTR resets an ESP32, and Windows may raise RTS first. USB CDC boards need DTR.
+            link.dtr = link.rts = False
+            link.open()
+            link.dtr = True
+            link.rts = True
+        else:
+            link.open()
+    except serial.SerialException as error:
+        raise UserError(_explain(port, error)) from error
+    return link
+
+
+def close_port(link: serial.SerialBase) -> None:
+    with suppress(OSError):
+        link.rts = False  # before DTR, for the same reason; a pty or an unplugged board has no such line
+    with suppress(OSError):
+        link.close()
+
+
+def _explain(port: str, error: serial.SerialException) -> str:
+    # On Windows pyserial keeps only the text of the cause, and a busy port is "access denied".
+    if error.errno in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):
+        return f"{port} is busy: close the program that has it open (Thonny, mpremote, a serial monitor)"
+    if error.errno in (errno.EACCES, errno.EPERM):
+        return (
+            f"no permission to open {port}: add yourself to the group that owns it "
+            "(`sudo usermod -aG dialout $USER`, or uucp on Arch), then log in again"
+        )
+    if error.errno == errno.ENOENT or "FileNotFoundError" in str(error):
+        return f"there is no port {port}: " + (
+            f"try {', '.join(candidates())}" if candidates() else "no board is attached"
+        )
+    return f"{port} will not open as a serial port: {error}"
