@@ -1,0 +1,80 @@
+"""Rows in batches of one size, and the preprocessing of the paper's section 4.2."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from isapca_host import console
+from isapca_sim.datasets import Chunk, Dataset
+
+WINSOR = (0.001, 0.999)
+
+
+def with_progress(dataset: Dataset, label: str) -> Iterator[Chunk]:
+    with console.progress(dataset.size, label) as bar:
+        done = 0
+        for chunk in dataset:
+            yield chunk
+            bar.update(dataset.position - done)
+            done = dataset.position
+
+
+def rebatch(arrays: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    """The same rows, `size` at a time. The last batch may be shorter."""
+    rest = None
+    for rows in arrays:
+        if rest is not None:
+            needed = size - len(rest)
+            rest, rows = np.concatenate([rest, rows[:needed]]), rows[needed:]
+            if len(rest) < size:
+                continue
+            yield rest
+        whole = len(rows) - len(rows) % size
+        yield from (rows[start : start + size] for start in range(0, whole, size))
+        rest = rows[whole:].copy() if whole < len(rows) else None
+    if rest is not None:
+        yield rest
+
+
+def clean(batch: np.ndarray) -> np.ndarray:
+    """Infinities become missing, missing values the batch's median, and extremes its 0.1% and 99.9% quantiles.
+
+    A channel with no reading in the whole batch has no median, and stays missing.
+    """
+    if not (finite := np.isfinite(batch)).all():
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            batch = np.where(finite, batch, np.nanmedian(np.where(finite, batch, np.nan), axis=0))
+    return np.clip(batch, *np.quantile(batch, WINSOR, axis=0))
+
+
+class Moments:
+    """Each channel's mean and standard deviation over every finite reading, merged batch by batch.
+
+    This is StandardScaler's arithmetic. Importing scikit-learn for it would cost `reduce` its whole memory budget.
+    """
+
+    def __init__(self, channels: int) -> None:
+        self.rows = 0
+        self.count, self.mean, self._squares = np.zeros((3, channels))
+
+    def add(self, batch: np.ndarray) -> None:
+        finite = np.isfinite(batch)
+        count = finite.sum(0)
+        mean = np.where(finite, batch, 0).sum(0, float) / np.maximum(count, 1)
+        deviations = np.where(finite, batch - mean, 0)
+        shift, share = mean - self.mean, count / np.maximum(self.count + count, 1)
+        self._squares += np.einsum("ij,ij->j", deviations, deviations) + shift**2 * self.count * share
+        self.mean += shift * share
+        self.count += count
+        self.rows += len(batch)
+
+    @property
+    def scale(self) -> np.ndarray:
+        """The standard deviation, or 1 for a constant channel."""
+        spread = np.sqrt(self._squares / np.maximum(self.count, 1))
+        return np.where(spread > 1e-13 * abs(self.mean), spread, 1)
+
+    def standardise(self, batch: np.ndarray) -> np.ndarray:
+        """What is still missing becomes the mean."""
+        return np.nan_to_num((batch - self.mean) / self.scale, copy=False, posinf=0, neginf=0)

@@ -1,0 +1,1 @@
+"""Scores ISAPCA beside other methods, and reproduces the paper. Needs the `baselines` extra."""
