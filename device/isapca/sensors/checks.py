@@ -146,6 +146,8 @@ def _check_keys(table: "Any") -> None:
     _check_filled(table, rules, required, "")
     for entry in table.get("registers", ()):
         _check_filled(entry, _REGISTER, ("name", "address"), "registers.")
+    if table.get("format") == "named" and any(mark in name for name in table["channels"] for mark in " \t,;:="):
+        raise ValueError("a channel's name is its label in the line, so it cannot hold a space or any of , ; : =")
     sizes = [(key, len(table[key])) for key in ("pins", "channels", "units") if key in table]
     for key, size in sizes[1:]:
         if size != sizes[0][1]:

@@ -13,8 +13,7 @@ if TYPE_CHECKING:
 LONGEST_LINE = 2048
 
 _SERVICE_MS = 15
-# Erasing flash takes longer than this with interrupts off, and the UART drops bytes meanwhile without a sign.
-_BLIND_MS = 40
+_HARDWARE_FIFO = 32  # bytes that an RP2040 keeps while interrupts are off
 
 
 def _number(field: bytes) -> float:
@@ -54,14 +53,16 @@ class Lines(Source):
 
     def read(self, now: int) -> None:
         data = self._uart.receive()
-        blind = (now - self._drained) & MASK > _BLIND_MS
         self._drained = now = now & MASK
-        if data and (blind or len(data) >= UART_BUFFER):
-            self._partial = None  # two lines with a piece missing between them can look like one good line
-            if not blind:
-                self.note("overflow")
+        # Two lines with a piece missing between them can look like one good line, so drop all that may have a hole.
+        if len(data) >= UART_BUFFER:
+            self._partial = None
+            self.note("overflow")
+        elif self.deafened and len(data) >= _HARDWARE_FIFO:
+            self._partial = None
         elif data:
             self.feed(data, now)
+        self.deafened = False
         if (now - self._swept) & MASK > self._timeout_ms >> 3:
             self._sweep(now)
 
@@ -112,20 +113,22 @@ class Lines(Source):
 
     def _parse_named(self, line: bytes, now: int) -> bool:
         assert self._channels
-        known = False
-        name = b""
-        for word in b" ".join(self._split(line)).replace(b"=", b":").replace(b":", b" : ").split():
-            if word == b":":
-                channel = self._channels.get(name)
-                name = word
-            elif name == b":" and channel is not None:
-                self.values[channel] = _number(word)
+        text = b" ".join(b" ".join(self._split(line)).split())
+        pairs: list[tuple[int, float]] = []
+        for word in text.replace(b"=", b":").replace(b" :", b":").replace(b": ", b":").split():
+            parts = word.split(b":")
+            if len(parts) > 1 and parts[-2] in self._channels:
+                pairs.append((self._channels[parts[-2]], _number(parts[-1])))
+            elif pairs and word.isdigit() and b"," + word in line:
+                return False  # a decimal comma was taken for a separator
+        whole = bool(pairs)
+        for channel, value in pairs:
+            self.values[channel] = value
+            if value == value:
                 self._heard[channel] = now
-                known = True
-                name = b""
             else:
-                name = word
-        return known
+                whole = False
+        return whole
 
     def _sweep(self, now: int) -> None:
         self._swept = now
@@ -135,8 +138,7 @@ class Lines(Source):
                 self._heard[i] = (now - self._timeout_ms - 1) & MASK  # or it would look fresh when the ticks wrap
             reason = "no %s for %g s" % (self.names[stale[0]] if self._channels else "line", self._timeout_ms / 1000)
             if self._rejected:
-                reason += "; could not read " + repr(self._rejected)[1:]
+                reason += "; the last unreadable line began " + repr(self._rejected)[1:]
             self.lose(reason, stale if self._channels else None)
         else:
-            self._rejected = b""
             self.found()

@@ -14,6 +14,7 @@ FORMATS = {"int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "float32": 
 
 _MOST_WORDS = 32  # in a request: meters often take fewer than the standard's 125, and checking more would delay a row
 _LISTEN_MS = 10
+_LATE_TIMEOUTS = 4  # how long after its timeout a reply may still turn up
 _REFUSALS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: "device failure", 6: "busy"}
 _IDLE, _SENDING, _LISTENING = 0, 1, 2
 
@@ -59,21 +60,21 @@ class _Register:
         if self._count is None:
             self._count, self._changed = count, now
             return NAN
-        step = count - self._count
-        if self.code != "f":
-            half = 1 << 16 * self.words - 1
-            step = (step + half) % (2 * half) - half
-        ms = since(now, self._changed)
+        step, ms = count - self._count, since(now, self._changed)
+        span = 1 << 16 * self.words
+        if step < 0 and self.code != "f" and step + span <= 4 * self._step:  # a wrap, since it continues the pace
+            step += span
         if not step >= 0 or ms <= 0:  # the meter was reset, or has stood still for days
             self.forget()
-            return self._per_second(count, now) if step else 0.0
+            self._count, self._changed = count, now
+            return NAN if step else 0.0
         if step:
             if self._step:  # the first change only starts the timing
                 self._rate = 1000 * step / ms
             self._count, self._changed, self._step = count, now, step
-        elif not self._rate < 1000 * self._step / ms:
+        else:
             # While the counter stands still, the rate is at most one more step in all that time.
-            self._rate = 1000 * self._step / ms
+            self._rate = min(self._rate, 1000 * self._step / ms) if self._rate > 0 else 0.0
         return self._rate
 
 
@@ -85,6 +86,11 @@ class _Request:
         self.registers: list[_Register] = []
         self.words = 0
         self.failures = 0
+        self.due = 0
+
+    def header(self) -> bytes:
+        """How its reply starts, which is all that says what a reply answers."""
+        return bytes((self.unit, self.function, 2 * self.words))
 
     def frame(self) -> bytes:
         frame = struct.pack(">BBHH", self.unit, self.function, self.address, self.words)
@@ -108,7 +114,7 @@ class Modbus(Source):
         entries = table["registers"]
         super().__init__(table, [entry["name"] for entry in entries], [entry.get("unit", "") for entry in entries])
         self._table, self._hardware = table, hardware
-        self._round_ms = int(1000 / table.get("rate", 1))
+        self._interval_ms = int(1000 / table.get("rate", 1))
         self._timeout_ms = int(1000 * table.get("timeout", 0.5))
         bits = 9 + (table.get("parity", "none") != "none") + table.get("stop_bits", 1)
         self.byte_ms = 1000 * bits / table.get("baud", 9600)
@@ -124,72 +130,92 @@ class Modbus(Source):
                 self.requests.append(last)
             last.registers.append(register)
             last.words += register.words
+            if last.address + last.words > 65536:
+                raise ValueError("a 32-bit value cannot start at address 65535")
 
     def start(self) -> int:
         table = self._table
         self._uart = self._hardware.uart(table)
         self._transmit = self._hardware.pin(table["direction"]) if "direction" in table else lambda level: None
         self._phase = _IDLE
-        self._index = 0
-        self._retrying = False
+        for request in self.requests:
+            request.due = self._hardware.clock.ms()
         return 0
 
     def service(self, now: int) -> int:
-        request = self.requests[self._index]
         if self._phase == _IDLE:
-            if self._index == 0 and not self._retrying:
-                self._next_round = after(now, self._round_ms)
-            self._uart.receive()  # whatever came late is no answer to this request
-            self._received = b""
-            self._transmit(1)
-            self._uart.write(request.frame())
-            self._phase = _SENDING
-            return int(8 * self.byte_ms) + 2  # rounded up, and a tick may be about to pass
+            return self._send(now)
+        request = self.requests[-1]
         if self._phase == _SENDING:
             self._transmit(0)
             self._deadline = after(now, self._timeout_ms + int((5 + 2 * request.words) * self.byte_ms))
             self._phase = _LISTENING
-            return _LISTEN_MS
-        return self._listen(request, now)
+        elif self._answered(request, now) or self._timed_out(request, now):
+            self._phase = _IDLE
+            return int(3.5 * self.byte_ms) + 3  # the silence that separates frames
+        return _LISTEN_MS
 
-    def _listen(self, request: _Request, now: int) -> int:
+    def _send(self, now: int) -> int:
+        """Sends the due request that has waited longest, and moves it to the end of the list."""
+        for request in self.requests:
+            late = since(now, request.due)
+            if late >= 0:
+                break
+        else:
+            return min(since(request.due, now) for request in self.requests)
+        self.requests.remove(request)
+        self.requests.append(request)
+        request.due = after(now, self._interval_ms - late % self._interval_ms)
+        self._uart.receive()  # whatever came late is no answer to this request
+        self._received = b""
+        self._transmit(1)
+        self._uart.write(request.frame())
+        self._phase = _SENDING
+        return int(8 * self.byte_ms) + 2  # rounded up, and a tick may be about to pass
+
+    def _answered(self, request: _Request, now: int) -> bool:
         data = self._uart.receive()
-        if data:
-            received = self._received = (self._received + data)[-128:]
-            size = 2 * request.words
-            reply = _frame_in(received, bytes((request.unit, request.function, size)), size + 5)
-            if reply:
-                at = 3
-                for register in request.registers:
-                    self.values[register.channel] = register.decode(reply[at : at + 2 * register.words], now)
-                    at += 2 * register.words
-                request.failures = 0
-                return self._next(now, 0)
-            refusal = _frame_in(received, bytes((request.unit, request.function | 0x80)), 5)
-            if refusal:
-                return self._failed(request, "refused (%s)" % _REFUSALS.get(refusal[2], refusal[2]), now, 0)
-        if since(now, self._deadline) < 0:
-            return _LISTEN_MS
-        # A reply does not say which request it answers, so leave time for a late one to pass.
-        return self._failed(request, "gave a damaged answer" if self._received else "timed out", now, self._timeout_ms)
-
-    def _failed(self, request: _Request, what: str, now: int, pause_ms: int) -> int:
-        request.failures += 1
-        if request.failures > 1:
+        if not data:
+            return False
+        self._received = (self._received + data)[-128:]
+        reply = _frame_in(self._received, request.header(), 2 * request.words + 5)
+        if reply:
+            at = 3
             for register in request.registers:
-                register.forget()
-            reason = "Modbus unit %d %s at address %d" % (request.unit, what, request.address)
-            self.lose(reason, [register.channel for register in request.registers])
-        return self._next(now, pause_ms, request.failures == 1)
+                self.values[register.channel] = register.decode(reply[at : at + 2 * register.words], now)
+                at += 2 * register.words
+            request.failures = 0
+            if all(other.failures < 2 for other in self.requests):
+                self.found()
+            return True
+        refusal = _frame_in(self._received, bytes((request.unit, request.function | 0x80)), 5)
+        if refusal:
+            self._failed(request, "refused (%s)" % _REFUSALS.get(refusal[2], refusal[2]), [request], now)
+        return bool(refusal)
 
-    def _next(self, now: int, pause_ms: int, retry: bool = False) -> int:
-        self._phase = _IDLE
-        self._retrying = retry
-        pause_ms = max(pause_ms, int(3.5 * self.byte_ms) + 3)  # the silence that separates frames
-        if not retry:
-            self._index = (self._index + 1) % len(self.requests)
-            if self._index == 0:
-                if not any(request.failures for request in self.requests):
-                    self.found()
-                return max(pause_ms, since(self._next_round, now))
-        return pause_ms
+    def _timed_out(self, request: _Request, now: int) -> bool:
+        if since(now, self._deadline) < 0:
+            return False
+        # The reply may still come, so hold back every request that could take it for its own.
+        safe = after(now, _LATE_TIMEOUTS * self._timeout_ms)
+        for other in self.requests:
+            if other.header() == request.header() and since(safe, other.due) > 0:
+                other.due = safe
+        if self._received:
+            self._failed(request, "gave a damaged answer", [request], now)
+        else:
+            self._failed(request, "timed out", [other for other in self.requests if other.unit == request.unit], now)
+        return True
+
+    def _failed(self, request: _Request, what: str, affected: "list[_Request]", now: int) -> None:
+        """The first failure is tried again at once. After the second, the affected channels are missing."""
+        request.failures += 1
+        if request.failures == 1:
+            request.due = now
+        elif request.failures == 2:
+            for other in affected:
+                other.failures = max(other.failures, 2)
+                for register in other.registers:
+                    register.forget()
+            channels = [register.channel for other in affected for register in other.registers]
+            self.lose("Modbus unit %d %s at address %d" % (request.unit, what, request.address), channels)

@@ -42,9 +42,9 @@ class Chip(Source):
         except OSError as error:
             raise OSError("no answer from I2C address 0x%02x (%s)" % (self.address, error))
 
-    def check(self, now: int) -> None:
+    def check(self, now: int, suspect: bool = False) -> None:
         """A chip whose supply dipped still answers, but with its default settings or asleep."""
-        if not 0 <= since(now, self._checked) < _CHECK_MS:
+        if suspect or not 0 <= since(now, self._checked) < _CHECK_MS:
             self._checked = now
             if not self._holds(*self.setup[0]):
                 raise OSError("the chip at 0x%02x has restarted: check its supply" % self.address)
@@ -83,11 +83,12 @@ class RegisterChip(Chip):
             at += size
 
     def read(self, now: int) -> None:
-        self.check(now)
         for register, part in self._parts:
             self.transfer(self.bus.read, register, part)
         counts = struct.unpack(self._layout, self._data)
-        if max(counts) >= self.full_scale or min(counts) <= -self.full_scale:
+        low, high = min(counts), max(counts)
+        self.check(now, low == high)
+        if high >= self.full_scale or low <= -self.full_scale:
             counts = self._extremes(counts)
         values, scales = self.values, self._scales
         for channel in range(len(counts)):

@@ -78,6 +78,15 @@ class Sampler:
         if wait > 0:
             self.clock.sleep(min(wait, _LONGEST_IDLE_MS))
 
+    def due_in(self) -> int:
+        """Milliseconds until `slot` begins; negative if it has."""
+        return since(self._due, self._ms()) if self._started else 0
+
+    def flash_written(self) -> None:
+        """To be called before the next poll. Interrupts are off during the write, so a UART may have dropped bytes."""
+        for source in self.sources:
+            source.deafened = True
+
     def take(self, force: bool = False) -> "Rows | None":
         """The next block if it is full or has waited long enough; with `force`, any rows there are.
 

@@ -2,19 +2,19 @@
 
 from math import pi
 
-try:
-    from ulab import numpy as np
-    from ulab.utils import spectrogram
-except ImportError:
-    import numpy as np
-
-    def spectrogram(signal: "Any") -> "Any":
-        return abs(np.fft.fft(signal))
-
+from ..kernels.arrays import ULAB, np
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+
+def _magnitudes(signal: "Any") -> "Any":
+    if ULAB:  # what its `fft` returns depends on how it was built
+        from ulab.utils import spectrogram
+
+        return spectrogram(signal)
+    return abs(np.fft.fft(signal))
 
 
 class Spectrum:
@@ -27,10 +27,10 @@ class Spectrum:
 
     def axis(self, samples: "Any", axis: int) -> "tuple[float, float, float, list[float]]":
         """From big-endian (x, y, z) counts: the largest magnitude, and about the mean the peak, power and bands."""
-        signal = np.array(np.frombuffer(samples, dtype=np.int16).byteswap()[axis::3]) * 1.0
+        signal = np.frombuffer(samples, dtype=np.int16)[axis::3].copy().byteswap() * 1.0
         low, high, mean = np.min(signal), np.max(signal), np.mean(signal)
         signal -= mean
-        magnitudes = spectrogram(signal * self._window)
+        magnitudes = _magnitudes(signal * self._window)
         bands = [magnitudes[self._edges[i] : self._edges[i + 1]] for i in range(len(self._edges) - 1)]
         power = np.dot(signal, signal) / len(signal)
         return max(high, -low), max(high - mean, mean - low), power, [np.dot(band, band) for band in bands]
