@@ -30,7 +30,7 @@ class Link:
         self.attached = False
         self._console = console
         self._clock = clock
-        self._run = run
+        self.run = run
         self._answer = answer
         self._commands = frames.CommandReader()
         self._heard = 0
@@ -108,7 +108,7 @@ class Link:
     def _acknowledged(self, run: int, position: int, flags: int) -> None:
         box = self.outbox
         self._heard = self._clock.ms()
-        known = run == self._run and position <= box.head
+        known = run == self.run and position <= box.head
         stuck = position <= box.tail
         if known:
             box.release(position)
@@ -129,5 +129,5 @@ class Link:
         self._newcomer = True
 
     def _mark(self, start: int, segment: bytes) -> bytes:
-        fields = self._run, start, len(segment), crc32(segment), start <= self.outbox.tail
+        fields = self.run, start, len(segment), crc32(segment), start <= self.outbox.tail
         return frames.control(struct.pack(control.MARK_LAYOUT, control.MARK, control.VERSION, *fields))

@@ -1,0 +1,145 @@
+"""Times and weighs the firmware's own loop on this board, with made-up rows and no serial port."""
+
+import gc
+import io
+import math
+import struct
+import time
+
+import isapca.firmware.start  # so that the heap holds all the code of a running board
+import isapca.kernels
+from isapca.firmware import control
+from isapca.firmware.node import Node
+from isapca.sensors import Sampler, Source
+from isapca.sensors.clock import Clock
+from isapca.wire import frames
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_WARM_BLOCKS = 32
+_NOISE = 0.2
+_ticks: "Any" = getattr(time, "ticks_us", None) or (lambda: time.monotonic_ns() // 1000)
+_allocated: "Any" = getattr(gc, "mem_alloc", int)
+
+
+class Process(Source):
+    """Channels in unlike units that follow `k` wandering causes, with noise and a slow drift. Alike on any runtime."""
+
+    def __init__(self, width: int, k: int) -> None:
+        super().__init__({}, ["ch%d" % i for i in range(width)])
+        self._seed = 1
+        self._causes = [0.0] * k
+
+    def read(self, now: int) -> None:
+        causes, values, seed, k = self._causes, self.values, self._seed, len(self._causes)
+        for j in range(k):
+            seed = (seed * 1597 + 51749) % 244944
+            causes[j] = 0.9 * causes[j] + (seed - 122472) * 6.17e-6  # keeps the variance at 1
+        drift = 0.3 + 0.1 * math.sin(self.slot / 3000)
+        mixed = [causes[j] + drift * causes[j - 1] + 50 for j in range(k)]
+        noise = _NOISE * 1.414e-5
+        for i in range(len(values)):
+            seed = (seed * 1597 + 51749) % 244944
+            values[i] = (mixed[i % k] + seed * noise) * (1 + i % 7)
+        self._seed = seed
+
+
+class Rig:
+    """A node whose clock stands still while it works, and whose host takes and acknowledges everything."""
+
+    def __init__(self, channels: int, k: int, config: "dict[str, Any]") -> None:
+        # A stream's position serves as the time, because reading it costs as little as reading the real ticks.
+        self._time = io.BytesIO()
+        self.clock = Clock()
+        self.clock.ms = self._time.tell
+        self._source = Process(channels, k)
+        self._inbound = b""
+        self.node = Node(self._open, self, self)
+        self.node.start(dict(config, k=k, rate=100, buffer=0, max_wait="never"))
+
+    def _open(self, settings: "dict[str, Any]") -> Sampler:
+        sampler = Sampler([self._source], self.clock, settings["rate"], settings["batch_size"])
+        isapca.kernels.set_poll(sampler.poll)
+        return sampler
+
+    def read(self) -> bytes:
+        data, self._inbound = self._inbound, b""
+        return data
+
+    def write(self, data: memoryview, trusted: bool) -> int:
+        return len(data)
+
+    def fill(self) -> None:
+        """Samples one block, for the next `node.step()` to work on."""
+        sampler, link = self.node.pipeline.sampler, self.node.link
+        self._inbound = frames.command(struct.pack(control.ACK_LAYOUT, control.ACK, link.run, link.outbox.sent, 0))
+        end = sampler.slot + sampler.block_rows
+        while sampler.slot < end:
+            self._time.seek(10 * sampler.slot & 0x1FFFFFFF)
+            sampler.poll()
+
+
+def run(
+    channels: int, k: int, kernels: "str | None" = None, blocks: int = 64, config: "dict[str, Any] | None" = None
+) -> "dict[str, Any]":
+    """Microseconds per row, over `blocks` blocks once the model has settled, and the heap in bytes.
+
+    "learn" is scaling, scores and the model's update. "all" adds the monitor, encoding, framing, the loop and garbage
+    collection, and "bounded" is the same with each sample kept within its noise. "stages" and "bounded_stages" have
+    the parts, and also "link": handing frames to a console and reading acknowledgements, which no total includes.
+    "heap" is what stays in use between blocks, code included, with the smallest outbox.
+    """
+    if kernels:
+        isapca.kernels.use(kernels)
+    rig = Rig(channels, k, dict({"monitor": {"commission": 512}}, **(config or {})))
+    node, spent = rig.node, {}  # type: ignore[var-annotated]
+    pipeline = node.pipeline
+    stages = (pipeline.pca, "learn", "learn"), (pipeline.monitor, "watch", "monitor"), (node, "serve", "link")
+    for owner, method, stage in stages + ((pipeline.encoder, "block", "encode"), (node, "step", "loop")):
+        if owner:
+            setattr(owner, method, _timed(getattr(owner, method), stage, spent))
+
+    result = {"channels": channels, "k": k, "kernels": isapca.kernels.current().NAME}
+    for total, prefix, warm in ("all", "", _WARM_BLOCKS), ("bounded", "bounded_", 4):
+        if prefix:
+            pipeline.encoder.set_max_error([_NOISE * (1 + i % 7) for i in range(channels)])
+        _measure(rig, warm, spent)
+        start = node.link.outbox.head
+        parts = result[prefix + "stages"] = _measure(rig, blocks, spent)
+        result[total] = sum(parts.values()) - parts["link"]
+        result[prefix + "bytes_per_row"] = (node.link.outbox.head - start) / (blocks * pipeline.sampler.block_rows)
+        gc.collect()
+        result[prefix + "heap"] = _allocated() or None
+    result["learn"] = result["stages"]["learn"]
+    result["monitor"] = pipeline.monitor and pipeline.monitor.status
+    return result
+
+
+def _timed(function: "Any", stage: str, spent: "dict[str, int]") -> "Any":
+    def timed(*arguments: "Any") -> "Any":
+        start = _ticks()
+        result = function(*arguments)
+        spent[stage] += (_ticks() - start) & 0x3FFFFFFF
+        return result
+
+    return timed
+
+
+def _measure(rig: Rig, blocks: int, spent: "dict[str, int]") -> "dict[str, float]":
+    """Making up rows leaves garbage too, so the heap is collected between blocks and the loop is charged its share."""
+    spent.update(learn=0, monitor=0, encode=0, link=0, loop=0, collect=0)
+    collect, share = _timed(gc.collect, "collect", spent), 0.0
+    for _ in range(blocks):
+        rig.fill()
+        if not _allocated():
+            rig.node.step()
+            continue
+        collect()
+        before, free = _allocated(), gc.mem_free()  # type: ignore[attr-defined]
+        rig.node.step()
+        share += max(0, _allocated() - before) / (free * blocks)
+    spent["loop"] -= spent["learn"] + spent["monitor"] + spent["encode"] + spent["link"]
+    spent["collect"] = int(spent["collect"] * share)
+    return {stage: time / (blocks * rig.node.pipeline.sampler.block_rows) for stage, time in spent.items()}
