@@ -1,0 +1,140 @@
+"""The signals that the monitor watches (channels, residuals and scores), and how each one usually behaves."""
+
+from array import array
+from math import sqrt
+
+from isapca import kernels
+from isapca.kernels import FINEST
+from isapca.monitor.table import CARRY, GAIN, LEVEL, MEAN, PREVIOUS, SLOW_VARIANCE, STEP_VARIANCE, VARIANCE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from isapca.rows import Rows
+    from isapca.subspace import Subspace
+
+_WANDER = 20  # a lasting shift then alarms at about 7 times the usual scatter of a signal's 32-row averages
+_RESIDUAL_FLOOR = 0.1  # no residual is taken to be more precise than this share of its channel
+_FINEST = 1 / 256
+_STILL = 0.125  # the noise that a channel is credited with if it has never moved
+
+
+class Signals:
+    """Channels are scaled as `(reading - origin) / scale`, to a standard deviation of 1/4 at first.
+
+    `still` marks the channels that did not move while the scales were learned.
+    """
+
+    def __init__(self, origin: array, scale: array, still: bytearray, subspace: "Subspace") -> None:
+        self.origin, self.scale, self.still, self.subspace = origin, scale, still, subspace
+        self.width = len(origin)
+        self.count = 2 * self.width + len(subspace.variances)
+        name = "isapca.monitor." + kernels.current().NAME
+        self.table: Any = __import__(name, None, None, ["Table"]).Table(self.width, len(subspace.variances))
+        self.off_centre = False
+        self._turn = 0
+
+    @classmethod
+    def of(cls, rule: "Any") -> "Signals":
+        """Takes over what a learning rule has found."""
+        origin, scale, subspace = rule.scaler.means(), rule.scaler.scale, rule.subspace
+        still = bytearray([scale[i] <= 4 * FINEST * abs(mean) + 2e-30 for i, mean in enumerate(origin)])
+        for i, mean in enumerate(origin):
+            scale[i] = max(4 * scale[i], 0.04 * abs(mean) * still[i])
+        kernels.current().blend(subspace.sums, subspace.sums, 0, 15 / 16)
+        subspace.variances = [variance / 16 for variance in subspace.variances]
+        subspace.spare = subspace.scores = None
+        signals = cls(origin, scale, still, subspace)
+        for signal in range(signals.count):
+            for field in (VARIANCE, STEP_VARIANCE, SLOW_VARIANCE):
+                signals.table.put(field, signal, 1 / 16)
+        signals.calm()
+        return signals
+
+    def calm(self) -> None:
+        for signal in range(self.count):
+            self.table.put(LEVEL, signal, 1)
+
+    def tune(self, count: int) -> None:
+        """Derives the gain and carry of the next `count` signals, in turn, from their variances."""
+        for _ in range(count):
+            self._tune(self._turn)
+            self._turn = (self._turn + 1) % self.count
+            kernels.current().poll()
+
+    def _tune(self, signal: int) -> None:
+        table, width = self.table, self.width
+        get = table.get
+        variance = get(VARIANCE, signal)
+        step = max(get(STEP_VARIANCE, signal), variance * 1e-3, 1e-7)
+        # A surprise keeps the share `kept` of a lasting shift, and its variance is `noise` below. This share makes the
+        # usual wander add 1 / _WANDER to the level. Plain autocorrelation would be too keen on a noisy signal that
+        # wanders, and blind to a shift in a smooth one.
+        kept = 2 / (1 + sqrt(max(1 / 9, 1 + 4 * (_WANDER * get(SLOW_VARIANCE, signal) - variance) / step)))
+        noise, least = variance * kept * kept + step * (1 - kept), _FINEST
+        if signal < 2 * width and self.still[signal % width]:
+            least = _STILL
+        elif width <= signal < 2 * width:
+            least = max(least, _RESIDUAL_FLOOR / get(GAIN, signal - width))
+        if signal < width and abs(get(MEAN, signal)) > 1 / 16:
+            self.off_centre = True
+        gain = 1 / sqrt(max(noise, least * least))
+        table.put(GAIN, signal, gain)
+        # However much a signal wanders, a shift that nearly saturates it must show.
+        table.put(CARRY, signal, gain - max(gain * kept, 0.15))
+
+    def centre(self) -> None:
+        """Moves the origin to the channels' means, if one has strayed. This changes no surprise."""
+        if not self.off_centre:
+            return
+        kernel, table, width, basis = kernels.current(), self.table, self.width, self.subspace.basis
+        origin, moves = self.origin, array("f", table.column(MEAN)[:width])
+        for i, scale in enumerate(self.scale):
+            # A float32 may not take the whole step, and then the rest stays in the mean.
+            old = origin[i]
+            origin[i] += moves[i] * scale
+            moves[i] = (origin[i] - old) / scale
+            self.scale[i] = max(scale, FINEST * abs(origin[i]))
+        scores = kernel.cross(kernel.pack(moves, 1), basis)
+        rebuilt = kernel.unpack(kernel.mix(scores, basis))
+        moves.extend(array("f", [moves[i] - rebuilt[i] for i in range(width)]))
+        moves.extend(kernel.unpack(scores))
+        for field in (MEAN, PREVIOUS):
+            for signal, value in enumerate(table.column(field)):
+                table.put(field, signal, value - moves[signal])
+            kernel.poll()
+        self.off_centre = False
+
+    def reach(self, rows: "Rows", channel: int) -> None:
+        """Moves and widens a channel's range to where most of these readings are."""
+        values = [rows.values[i] for i in range(channel, rows.count * self.width, self.width)]
+        values = sorted([value for value in values if abs(value) < 1e36])
+        if values:
+            count, middle = len(values), values[len(values) // 2]
+            if abs(middle - self.origin[channel]) > 8 * self.scale[channel]:
+                self.origin[channel] = middle
+            spread = values[count * 3 // 4] - values[count // 4]
+            self.scale[channel] = max(self.scale[channel], spread / 4, 2 * FINEST * abs(middle))
+
+    def blame(self) -> "list[int]":
+        """The channels that are oddest by themselves and beside the others: the worst, and up to two close behind."""
+        levels, width = self.table.column(LEVEL), self.width
+        excess = [levels[i] + levels[width + i] - 2 for i in range(width)]
+        least = min(max(excess), 0.6 * max(excess))
+        return [i for _, i in sorted([(-value, i) for i, value in enumerate(excess) if value >= least])[:3]]
+
+    def statistics(self, rows: "Rows") -> "tuple[list[float], list[float]]":
+        """Each row's Hotelling T2 and squared prediction error, in standard deviations squared."""
+        kernel, subspace, count = kernels.current(), self.subspace, rows.count
+        block = kernel.scale(rows, self.origin, self.scale)[0]
+        scores = kernel.mix(subspace.basis, block)
+        k = len(subspace.variances)
+        whitening = [0.0] * (k * k)
+        for i, variance in enumerate(subspace.variances):
+            whitening[i * (k + 1)] = 1 / sqrt(max(variance, _FINEST * _FINEST))
+        t2, whole, explained = [
+            kernel.energies(kernel.pack(kernel.unpack(stack, True), count))
+            for stack in (kernel.mix(kernel.pack(whitening, k), scores), block, scores)
+        ]
+        return t2, [16 * max(0.0, a - b) for a, b in zip(whole, explained)]
