@@ -12,7 +12,7 @@ from isapca_host.errors import UserError
 from isapca_host.items import Event
 from isapca_sim.datasets import Chunk, Dataset
 
-PROBE_ROWS = 128
+PROBE_ROWS = 125
 LOG_BATCHES = 100
 
 
@@ -23,6 +23,18 @@ class Basis:
     components: np.ndarray
     mean: np.ndarray
     scale: np.ndarray
+
+
+def _origin(dataset: Dataset) -> np.ndarray:
+    """A typical reading of each channel: the median of its first ones, however late they come."""
+    origin = np.full(len(dataset.names), np.nan)
+    for chunk in dataset:
+        finite = np.isfinite(chunk.values)
+        for i in np.flatnonzero(np.isnan(origin) & finite.any(0)):
+            origin[i] = np.median(chunk.values[finite[:, i], i])
+        if not np.isnan(origin).any():
+            break
+    return np.nan_to_num(origin)
 
 
 def _scaled(values: np.ndarray, origin: np.ndarray, scale: np.ndarray) -> np.ndarray:
@@ -46,14 +58,14 @@ def _degrees(one: np.ndarray, other: np.ndarray) -> float:
 
 
 class _Watch:
-    """Follows the variance explained in rows not yet learned, of which the start of each batch is sample enough."""
+    """Follows the variance explained in rows not yet learned, from a sample of each batch."""
 
     def __init__(self, tell: Callable[[Event], None]) -> None:
         self.tell, self.drift, self.rows, self.batches = tell, Drift(), 0, 0
         self.steady = self.energy = np.zeros(2)
 
     def see(self, model: Any, batch: np.ndarray) -> None:
-        probe = batch[:PROBE_ROWS]
+        probe = batch[:: max(1, len(batch) // PROBE_ROWS)]
         rebuilt = model.inverse_transform(model.transform(probe))
         energy = np.array([np.square(probe - near, dtype=float).sum() for near in (rebuilt, model.mean_)])
         if energy[1]:
@@ -72,14 +84,12 @@ class _Watch:
 
 def learn(dataset: Dataset, model: Any, batch_size: int, standardize: bool, tell: Callable[[Event], None]) -> Basis:
     """Feeds every row to `model`, which has scikit-learn's method names. Events give the row number as their slot."""
-    moments = Moments(len(dataset.names))
-    for chunk in with_progress(dataset, "scaling"):
-        for batch in rebatch([chunk.values], batch_size):
-            moments.add(batch)
-        if not standardize:
-            break
-    origin = moments.mean.astype(np.float32 if moments.rows and chunk.values.dtype == np.float32 else float)
-    scale = moments.scale if standardize else np.ones(len(origin))
+    origin, scale = _origin(dataset), np.ones(len(dataset.names))
+    if standardize:
+        moments = Moments(len(origin))
+        for chunk in with_progress(dataset, "scaling"):
+            moments.add(chunk.values)
+        scale = moments.scale
     watch = _Watch(tell)
     scaled = (_scaled(chunk.values, origin, scale) for chunk in with_progress(dataset, "learning"))
     for batch in rebatch(scaled, batch_size):

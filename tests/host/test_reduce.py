@@ -54,6 +54,14 @@ def test_drift_raises_the_alarm_and_gaps_do_no_harm(reduce, method):
     assert np.isfinite(rebuilt).all()
 
 
+def test_a_late_channel_and_an_early_spike_leave_the_basis_alone(reduce):
+    rows = spectrum(40_000) + 101325
+    dirty = rows.copy()
+    dirty[:17_000, 0], dirty[5, 1] = np.nan, 1e30
+    rebuilt = reduce(dirty)[1]
+    assert np.mean((rows - rebuilt)[20_000:] ** 2) < 0.45 * rows.var(0).mean()
+
+
 def test_a_table_keeps_its_times_and_nothing_is_overwritten(tmp_path, capsys):
     times = pd.date_range("2024-01-01", periods=100, freq="min", tz="UTC", name="time")
     pd.DataFrame(spectrum(100), times).add_prefix("s").to_csv(source := tmp_path / "in.csv")

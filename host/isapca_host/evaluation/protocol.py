@@ -110,7 +110,7 @@ class _Run:
             self._learn(subset)
             self.learned = len(subset) // batch_size
             self.whole = score(subset, method.rebuild(subset))
-        self.memory = _memory(make, [subset] if self.offline else np.split(subset, len(subset) // batch_size)[:4])
+        self.trial = make, [subset] if self.offline else np.split(subset, len(subset) // batch_size)[:4]
 
     def _learn(self, rows: np.ndarray) -> None:
         start = time.process_time()
@@ -135,19 +135,17 @@ class _Run:
     def result(self) -> Result:
         figures = {view: np.reshape(values, (-1, len(METRICS))) for view, values in self.figures.items()}
         nonzero, milliseconds = self.nonzero / self.batches, 1000 * self.seconds / self.learned
-        return Result(figures, self.method.components.size, nonzero, milliseconds, *self.memory, self.whole)
+        return Result(figures, self.method.components.size, nonzero, milliseconds, *_memory(*self.trial), self.whole)
 
 
 def _memory(make: Callable[[], Method], batches: list[np.ndarray]) -> tuple[int, int]:
     """The bytes that a new model keeps after learning, and the most it held. Tracing is slow, so it is never timed."""
-    for traced in (False, True):  # the first round pays for imports and caches
-        if traced:
-            tracemalloc.start()
-        method = make()
-        if isinstance(method, Offline):
-            method.hurry()
-        for batch in batches:
-            method.learn(batch)
+    tracemalloc.start()
+    method = make()
+    if isinstance(method, Offline):
+        method.hurry()
+    for batch in batches:
+        method.learn(batch)
     gc.collect()
     before, peak = tracemalloc.get_traced_memory()
     del method

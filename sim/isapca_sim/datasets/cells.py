@@ -83,6 +83,10 @@ def numbers(
         if DIGITS.fullmatch(cell.strip()) and not table.source.options.skip_bad_lines:
             cause = f"{cell!r} in column {name!r} is not a number with the decimal mark {decimal!r} (see --decimal)"
             raise table.source.error(cause, lines[cells.index(cell)])
-    if words:
-        table.source.remark(f"{words[0]!r} in column {name!r} is read as missing", lines[cells.index(words[0])])
+    if words and name not in table.wordy:
+        table.wordy.add(name)
+        table.source.remark(
+            f"{words[0]!r} in column {name!r} is read as missing, as are other words there",
+            lines[cells.index(words[0])],
+        )
     return np.array([values[cell] for cell in cells], float)

@@ -150,6 +150,7 @@ class Table:
 
     def __init__(self, source: Source) -> None:
         self.source = source
+        self.wordy: set[str] = set()  # columns whose words have had their one note
 
     def __iter__(self) -> Iterator[Cells]:
         raise NotImplementedError
