@@ -58,16 +58,15 @@ class UnixBoard:
         """Carries bytes both ways until the process ends, and returns the last that it printed."""
         assert process.stdin and process.stdout
         self._send(process.stdout.readline())
-        tail, outbound = b"", b""
-        in_main = True
+        tail, in_main = b"", True
         while not self._stopping:
             if in_main and b"\x03" in inbound:
                 process.send_signal(signal.SIGINT)
                 in_main, inbound = False, inbound.partition(b"\x03")[2]
             process.stdin.write(inbound)
-            ready = select.select([self._relay_end, process.stdout], [], [], 0.1)[0]
+            ready = select.select([self._relay_end, process.stdout.fileno()], [], [], 0.1)[0]
             inbound = os.read(self._relay_end, 4096) if self._relay_end in ready else b""
-            if process.stdout in ready:
+            if process.stdout.fileno() in ready:
                 if not (outbound := process.stdout.read(4096)):
                     break
                 self._send(outbound)

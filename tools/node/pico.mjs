@@ -11,6 +11,8 @@ const SLICE_NANOS = 2e6;
 const USB_QUEUE_BYTES = 512;
 const DTR_AND_RTS = 3;
 const WATCHDOG = 0x40058;
+const RING_OSCILLATOR = 0x40060;
+const RANDOM_BIT = 0x1c;
 
 // Standard output carries the wiring's questions, and rp2040js warns of every register that it does not model.
 console.log = console.error;
@@ -58,6 +60,8 @@ class Pico {
     attachAdc(mcu);
     attachI2c(mcu, settings.i2c);
     for (const id of [0, 1]) attachUart(mcu, id, settings.uarts.includes(id));
+    const oscillator = mcu.peripherals[RING_OSCILLATOR];
+    oscillator.readUint32 = (offset) => (offset === RANDOM_BIT ? Math.round(Math.random()) : 0xffffffff);
     this.watchdog = mcu.peripherals[WATCHDOG];
     this.watchdog.reason = resetReason;
     this.watchdog.onWatchdogTrigger = () => (this.wantsReset = true);
@@ -94,9 +98,9 @@ class Pico {
 let pico = new Pico();
 let host = null;
 let slices = 0;
+let due = 0;
 
 function slice() {
-  const started = performance.now();
   pico.runUntil(pico.mcu.clock.nanos + SLICE_NANOS);
   pico.exchange(host);
   if (pico.wantsReset) {
@@ -105,7 +109,9 @@ function slice() {
   }
   // This question also ends the process once nobody is left to answer.
   if (slices++ % 50 === 0) ask('tick', pico.mcu.clock.micros, pico.enumerated ?? false);
-  const spare = SLICE_NANOS / 1e6 - (performance.now() - started);
+  // Emulated time may fall behind real time, but never runs ahead of it.
+  due = Math.max(due + SLICE_NANOS / 1e6, performance.now() - 10);
+  const spare = due - performance.now();
   if (spare >= 1) setTimeout(slice, spare);
   else setImmediate(slice);
 }

@@ -34,7 +34,13 @@ def load_config(path: Path | str) -> dict[str, Any]:
 
 
 def to_toml(config: dict[str, Any]) -> str:
-    return tomli_w.dumps({"version": settings.VERSION, **config})
+    """Sensors come out as [[sensor]] tables, so that a person can add more, and I2C addresses in hexadecimal."""
+    parts = [tomli_w.dumps({"version": settings.VERSION} | {key: config[key] for key in config if key != "sensor"})]
+    for sensor in config.get("sensor", []):
+        text = tomli_w.dumps({"sensor": {"type": sensor["type"]} | sensor}).replace("[sensor]", "[[sensor]]", 1)
+        address = sensor.get("address", 0)
+        parts.append(text.replace(f"\naddress = {address}\n", f"\naddress = {address:#04x}\n", 1))
+    return "\n".join(parts)
 
 
 def save_config(path: Path | str, config: dict[str, Any], force: bool = False) -> None:

@@ -29,6 +29,12 @@ def precompile(name: str, source: bytes, arch: str | None) -> bytes:
     return compiled
 
 
+def loads_precompiled(mpy: int) -> bool:
+    """Whether a MicroPython with this `sys.implementation._mpy` loads what mpy-cross writes, machine code included."""
+    header = precompile("probe.py", b"@micropython.viper\ndef probe(): pass", "armv6m")
+    return (header[1], header[2] & 3) == (mpy & 0xFF, mpy >> 8 & 3)
+
+
 def module(name: str, source: bytes, compiled: bool, arch: str | None) -> tuple[str, bytes]:
     """One module's file name and content. What cannot be precompiled is left for the board to compile."""
     try:

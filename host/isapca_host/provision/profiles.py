@@ -36,7 +36,7 @@ def load(name: str) -> Profile:
     if "like" in table:
         base = vars(load(table["like"]))
         table = {**base, **table, "pins": base["pins"] | table.get("pins", {})}
-    return Profile(**table | {"name": name})
+    return Profile(**dict(table, name=name))
 
 
 def detect(runtime: str, machine: str) -> Profile | None:

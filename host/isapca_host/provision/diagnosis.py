@@ -1,0 +1,102 @@
+"""Finds out what is on a board and on its I2C bus, and what is wrong."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import isapca
+from isapca_host import ports, sharing
+from isapca_host.board import Board
+from isapca_host.errors import UserError
+from isapca_host.provision import profiles, wiring
+from isapca_host.provision.repl import Identity, NoRepl, Repl, connect
+
+_PATIENCE = 4
+_KERNELS = "from isapca import kernels\nresult = kernels.current().NAME, kernels.reason"
+_SURVEY = """
+from isapca.sensors import open_hardware
+from isapca.sensors.scan import survey
+result = survey(open_hardware(), {!r})
+"""
+
+
+@dataclass
+class Diagnosis:
+    """`firmware` is `Board.info()` if it runs. `board`, `i2c` and `chips` are there only if the board was stopped.
+
+    `config` describes the chips that were found.
+    """
+
+    port: str
+    firmware: dict[str, Any] | None = None
+    board: Identity | None = None
+    profile: str | None = None
+    kernels: str | None = None
+    kernels_reason: str | None = None
+    i2c: dict[str, Any] | None = None
+    chips: list[dict[str, Any]] = field(default_factory=list)
+    config: dict[str, Any] | None = None
+    problems: list[str] = field(default_factory=list)
+
+
+def doctor(port: str | None = None, scan: bool = False, sda: int | None = None, scl: int | None = None) -> Diagnosis:
+    """Scanning the bus restarts the firmware, so a board at work on a config's sensors is scanned only if asked."""
+    held = sharing.held(port)
+    found = Diagnosis(held[0] if len(held) == 1 else ports.find_port(port))
+    with sharing.connect(found.port) if held else Board(found.port, _PATIENCE) as board, suppress(UserError):
+        found.firmware = board.info()
+    info = found.firmware
+    if info:
+        found.kernels, found.kernels_reason = info.get("kernels"), info.get("kernels_reason")
+        found.problems += _problems(info)
+    pins = {role: pin for role, pin in (("sda", sda), ("scl", scl)) if pin is not None}
+    at_work = info and (
+        held or info["runtime"].startswith("cpython") or (info["config"].get("sensor") and not info["fault"])
+    )
+    if scan or pins or not at_work:
+        try:
+            with connect(found.port) as repl:
+                _examine(repl, found, pins or (info["config"].get("i2c", {}) if info else {}))
+        except NoRepl as error:
+            found.problems.append(str(error))
+    return found
+
+
+def _problems(info: dict[str, Any]) -> list[str]:
+    problems = []
+    if info["fault"]:
+        problems.append(f"the firmware cannot run: {info['fault']}")
+    if info["storage_fault"]:
+        problems.append(f"what the board learns would not survive a power cut: {info['storage_fault']}")
+    if info["version"] != isapca.__version__:
+        problems.append(f"the board has ISAPCA {info['version']}, and this is {isapca.__version__}: run `isapca flash`")
+    if info.get("missed", 0) > info.get("slot", 0) / 100:
+        problems.append(f"{info['missed']} of {info['slot']} rows were missed: lower the rate")
+    problems += [f"the sensor {name} does not answer" for name in info.get("lost_sensors", ())]
+    return problems
+
+
+def _examine(repl: Repl, found: Diagnosis, i2c: dict[str, Any]) -> None:
+    found.board = repl.identify()
+    profile = profiles.detect(found.board.runtime, found.board.machine)
+    found.profile = profile.name if profile else None
+    try:
+        found.kernels, found.kernels_reason = repl.ask(_KERNELS)
+    except UserError as error:
+        found.problems.append(f"ISAPCA is not installed, or does not load ({error}): run `isapca flash`")
+        return
+    if not found.firmware:
+        found.problems.append("ISAPCA is installed but was not running: `isapca flash` makes it start with the board")
+    if not (profile or i2c):
+        return
+    config = wiring.complete({"i2c": i2c}, profile) if profile else {"i2c": i2c}
+    found.i2c = config["i2c"]
+    try:
+        found.chips = repl.ask(_SURVEY.format(found.i2c))
+    except UserError as error:
+        found.problems.append(f"the I2C bus cannot be scanned: {error}")
+    found.problems += [
+        f"the chip at {chip['address']:#04x}: {chip['problem']}" for chip in found.chips if "problem" in chip
+    ]
+    if sensors := [chip["sensor"] for chip in found.chips if chip["sensor"]]:
+        found.config = config | {"sensor": sensors}

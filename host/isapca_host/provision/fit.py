@@ -1,0 +1,89 @@
+"""Says on the laptop whether a config is right, and whether a board has the memory, speed and link for it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from isapca.firmware import pipeline, settings
+from isapca.sensors import checks
+from isapca.sensors.hardware import Bus, Hardware
+from isapca_host.errors import UserError
+from isapca_host.provision import costs, wiring
+from isapca_host.provision.profiles import Profile
+
+# Beyond this a garbage collection, which takes several milliseconds, can outlast a row's slot.
+STEADY_RATE = 100
+
+
+@dataclass(frozen=True)
+class Load:
+    """Estimates of what a config takes of a board, where 1 is all."""
+
+    memory: float
+    time: float
+    link: float
+
+    def __str__(self) -> str:
+        return f"about {self.memory:.0%} of the memory, {self.time:.0%} of the time and {self.link:.0%} of the link"
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A checked config as a board will hold it. There is no `load` without a profile."""
+
+    config: dict[str, Any]
+    channels: list[str]
+    k: int
+    rate: float
+    load: Load | None = None
+
+    def __str__(self) -> str:
+        text = f"{len(self.channels)} channels, k = {self.k}, {self.rate:g} rows a second"
+        text += f": {self.load}." if self.load else "."
+        if self.rate > STEADY_RATE:
+            text += f" Above {STEADY_RATE} rows a second, expect garbage collection to cost a row now and then."
+        return text
+
+    def overloads(self) -> Iterator[str]:
+        load = self.load or Load(0, 0, 0)
+        if load.memory > 1:
+            yield f"it needs about {load.memory:.0%} of the memory (use fewer channels, or a smaller k or batch_size)"
+        for part, share in ("board", load.time), ("link", load.link):
+            if share > 1:
+                yield f"the {part} can hold a rate of about {self.rate / share:.0f}, not {self.rate:g}"
+
+
+def check(config: dict[str, Any], profile: Profile | None = None, heap: int | None = None) -> Fit:
+    """Raises a UserError that names the first thing wrong. `heap` is the board's free memory, where it was measured."""
+    try:
+        settings.check(config)
+        if profile:
+            config = wiring.complete(config, profile)
+        plan = checks.check(config, Hardware(profile.title if profile else "", lambda table: Bus()).adc_pins)
+        wiring.check_pins(config, plan, profile)
+        resolved = settings.resolve(config)
+        k = _check_model(resolved, plan.names)
+    except ValueError as error:
+        raise UserError(f"in the config, {error}") from error
+    if not profile:
+        return Fit(config, plan.names, k, resolved["rate"])
+    rate = resolved["rate"]
+    cost = costs.estimate(resolved, len(plan.names), k, profile.runtime)
+    load = Load(
+        memory=(cost.heap + plan.heap) / (heap or profile.heap),
+        time=(cost.seconds * rate + plan.busy) / profile.speed,
+        link=cost.link_bytes * rate / profile.link,
+    )
+    return Fit(config, plan.names, k, rate, load)
+
+
+def _check_model(resolved: dict[str, Any], names: list[str]) -> int:
+    """Checks the settings that depend on the channels, and returns k."""
+    monitor = resolved["monitor"]
+    pipeline.components(monitor, len(names))
+    bounds = pipeline.bounds(resolved, names)
+    if isinstance(bounds, list) and len(bounds) != len(names):
+        raise ValueError(f"max_error has {len(bounds)} bounds for {len(names)} channels")
+    if monitor.get("run_channel", names[0]) not in names:
+        raise ValueError(f"monitor.run_channel {monitor['run_channel']!r} is not one of {', '.join(names)}")
+    return pipeline.components(resolved, len(names))

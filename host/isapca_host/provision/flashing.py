@@ -1,0 +1,138 @@
+"""Installs the firmware and a config on a board, and sees it start."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from isapca.firmware import settings
+from isapca_host.board import Board
+from isapca_host.errors import UserError
+from isapca_host.provision import disks, fit, install, payload, profiles
+from isapca_host.provision.config import load_config, to_board
+from isapca_host.provision.repl import Identity, Repl, connect
+
+# A board that must compile the firmware itself takes some seconds to start.
+_START_SECONDS = 120
+_STOPPED = (b"\n>>> ", b"Press any key")
+
+
+@dataclass
+class Flashed:
+    """`kept` maps each file of the user's that was in the way to its new name. `firmware` is `Board.info()`."""
+
+    port: str
+    board: Identity
+    fit: fit.Fit
+    compiled: bool
+    written: list[str]
+    kept: dict[str, str]
+    firmware: dict[str, Any] = field(default_factory=dict)
+
+
+def flash(
+    port: str | None = None,
+    board: str | None = None,
+    config: Path | str | dict[str, Any] | None = None,
+    *,
+    rule: str | None = None,
+    drive: Path | None = None,
+    source: bool = False,
+    force: bool = False,
+    say: Callable[[str], None] = lambda message: None,
+) -> Flashed:
+    """Without `config`, the board keeps the one that it has. Nothing on it is changed unless the config fits.
+
+    `board` names a profile in place of the one detected, `drive` is CircuitPython's, `source` skips precompiling, and
+    `force` goes ahead although the board seems too small or too slow.
+    """
+    table = load_config(config) if isinstance(config, str | Path) else config
+    if table is not None:
+        check(table, board, force=True)
+    with connect(port) as repl:
+        identity = repl.identify()
+        say(f"{repl.port}: {identity}")
+        disk = disks.find_drive(identity.uid, drive) if identity.circuitpython else disks.ReplDisk(repl)
+        wanted = dict(install.stored_config(disk) if table is None else table)
+        wanted.setdefault("version", settings.VERSION)
+        wanted |= {"rule": rule} if rule else {}
+        profile = _profile(identity, board, wanted.get("board"))
+        if not profile:
+            say("This board has no profile, so its pins, memory and speed are not checked.")
+        checked = _within_limits(fit.check(wanted, profile, identity.heap), force)
+        say(str(checked))
+
+        compiled = not (source or identity.circuitpython) and payload.loads_precompiled(identity.mpy)
+        own = _drivers(checked.config, Path(config).parent) if isinstance(config, str | Path) else {}
+        own[install.CONFIG] = to_board(checked.config)
+        own["code.py" if identity.circuitpython else "main.py"] = payload.MAIN.read_bytes()
+        library = payload.library(compiled, identity.arch)
+        written, kept = install.install(disk, library, own, drop_overrides=table is not None or bool(rule))
+        for name, copy in kept.items():
+            say(f"The board's {name} is kept as {copy}.")
+        _import_drivers(repl, checked.config)
+        _start(repl)
+    with Board(repl.port, patience=_START_SECONDS / 4) as running:
+        firmware = running.info()
+    if firmware["fault"]:
+        raise UserError(f"the firmware is installed, but it cannot run: {firmware['fault']}")
+    return Flashed(repl.port, identity, checked, compiled, written, kept, firmware)
+
+
+def check(config: Path | str | dict[str, Any], board: str | None = None, force: bool = False) -> fit.Fit:
+    """Checks a config with no board attached, for the profile `board` or the one that the config names."""
+    table = load_config(config) if isinstance(config, str | Path) else config
+    name = board or table.get("board")
+    return _within_limits(fit.check(table, profiles.load(name) if name else None), force)
+
+
+def _within_limits(checked: fit.Fit, force: bool) -> fit.Fit:
+    if (overloads := "; ".join(checked.overloads())) and not force:
+        raise UserError(f"the config asks too much: {overloads}. --force tries it all the same")
+    return checked
+
+
+def _profile(identity: Identity, forced: str | None, configured: str | None) -> profiles.Profile | None:
+    found = profiles.detect(identity.runtime, identity.machine)
+    if forced:
+        return profiles.load(forced)
+    if configured and found and configured not in (found.name, found.like):
+        raise UserError(
+            f"the config is for {configured!r}, and this board is {found.name!r}: "
+            f"pass --board {found.name} to use the same pin numbers on it"
+        )
+    return found or (profiles.load(configured) if configured else None)
+
+
+def _driver_modules(config: dict[str, Any]) -> list[str]:
+    return [sensor["driver"].rpartition(".")[0] for sensor in config.get("sensor", []) if sensor["type"] == "driver"]
+
+
+def _drivers(config: dict[str, Any], folder: Path) -> dict[str, bytes]:
+    """The config's drivers that lie beside it as single files."""
+    names = [f"{module}.py" for module in _driver_modules(config) if module.isidentifier()]
+    return {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
+
+
+def _import_drivers(repl: Repl, config: dict[str, Any]) -> None:
+    for module in _driver_modules(config):
+        try:
+            repl.run(f"__import__({module!r})")
+        except UserError as error:
+            raise UserError(
+                f"the firmware is installed, but the driver {module} does not load ({error}): "
+                f"put {module}.py beside the config, or install it on the board, and flash again"
+            ) from error
+
+
+def _start(repl: Repl) -> None:
+    """Restarts the board and waits for a frame, which no text resembles: it starts and ends with a zero byte."""
+    repl.restart()
+    heard, deadline = b"", time.monotonic() + _START_SECONDS
+    while heard.count(0) < 2:
+        heard += repl.transport.serial.read(1)
+        started = heard.partition(b"soft reboot")[2]
+        if started.endswith(_STOPPED) or time.monotonic() > deadline:
+            said = started.decode(errors="replace").strip()[-1500:]
+            raise UserError(f"the firmware is installed, but no frames arrive. The board said:\n{said or '(nothing)'}")

@@ -1,0 +1,66 @@
+"""Brings a board's files up to date, and keeps a copy of any of the user's that are in the way."""
+
+import itertools
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from isapca_host import console
+from isapca_host.errors import UserError
+from isapca_host.provision.disks import Disk
+
+CONFIG = "isapca.json"
+LIBRARY = "lib/isapca"
+STATE = "isapca-state"
+_BLOCK = 4096
+
+
+def stored_config(disk: Disk) -> dict[str, Any]:
+    try:
+        return dict(json.loads(disk.read(CONFIG))) if CONFIG in disk.top_level() else {}
+    except (TypeError, ValueError) as error:
+        raise UserError(f"the board's {CONFIG} is damaged ({error}): flash with --config") from error
+
+
+def install(
+    disk: Disk, library: Mapping[str, bytes], own: Mapping[str, bytes], drop_overrides: bool
+) -> tuple[list[str], dict[str, str]]:
+    """Writes what differs. `own` are the files at the root, where a user's may already be.
+
+    Returns the files written, and the new name of each that was set aside.
+    """
+    present, top_level = disk.checksums(LIBRARY), disk.top_level()
+    changed = {path: content for path, content in library.items() if present.get(path) != zlib.crc32(content)}
+    changed |= {path: content for path, content in own.items() if path not in top_level or disk.read(path) != content}
+    # A stale .py would be imported in place of its .mpy.
+    stale = [path for path in present if path not in library]
+    needed = sum(len(content) + _BLOCK // 8 for path, content in changed.items() if path not in present)
+    if not stale and needed > (free := disk.free()):
+        raise UserError(f"the board has {free // 1000} kB free, and this needs {needed // 1000} kB: delete some files")
+
+    # A copy of the package at the root would be imported in place of the one in lib.
+    in_the_way = [name for name in top_level if name in changed or name == "isapca"]
+    if "code.py" in own:  # CircuitPython would start code.txt first
+        in_the_way += [name for name in top_level if name == "code.txt"]
+    if drop_overrides:
+        in_the_way += [path for path in disk.checksums(STATE) if path.startswith(f"{STATE}/settings.")]
+    kept = {}
+    for path in stale:
+        disk.remove(path)
+    with console.progress(sum(map(len, changed.values())), "copying") as bar:
+        for path in [*changed, *(path for path in in_the_way if path not in changed)]:
+            if path in in_the_way:
+                kept[path] = _set_aside(disk, path, top_level)
+            if path in changed:
+                disk.write(path, changed[path])
+                bar.update(len(changed[path]))
+    return list(changed), kept
+
+
+def _set_aside(disk: Disk, path: str, taken: list[str]) -> str:
+    name = path.rpartition("/")[2]
+    names = (f"{name}.bak{number}" for number in itertools.chain([""], itertools.count(2)))
+    copy = next(name for name in names if name not in taken)
+    disk.rename(path, copy)
+    return copy
