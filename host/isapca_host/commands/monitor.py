@@ -1,0 +1,180 @@
+"""`isapca monitor`: the board's monitor on a file."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isapca.firmware import settings
+from isapca.monitor import Monitor
+from isapca_host import console, dataset_options, files
+from isapca_host.batches import with_progress
+from isapca_host.errors import UserError
+from isapca_host.items import Event
+from isapca_host.monitoring import Scorecard, Verdicts, faulty, judge, train, whole_blocks
+from isapca_host.tables import check_table, open_table, time_column
+from isapca_sim.datasets import Chunk, Dataset
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    dataset_options.add_arguments(parser)
+    add = parser.add_argument
+    add("-k", type=int, help="components (default: half the channels, at most 4)")
+    add(
+        "--out", type=Path, metavar="FILE", help="a score, alarm and channel for each row: .csv, .jsonl, .parquet, .npz"
+    )
+    add("--statistics", action="store_true", help="write Hotelling's T2 and SPE too")
+    add("--sensitivity", type=float, help="0.25 to 4; higher alarms sooner and more often (default: 1)")
+    add("--learning", choices=["normal", "always", "frozen"], help="which rows to go on learning (default: normal)")
+    add("--half-life", metavar="ROWS", help="how quickly a drift is followed: rows or a duration (default: 512)")
+    add = parser.add_argument_group(
+        "what is normal", "WHEN is a date and time, or seconds, as in the file; without times it is a row number"
+    ).add_argument
+    add("--train", action="append", metavar="NORMAL", help="a file of normal rows; may be repeated")
+    add("--train-from", metavar="WHEN", help="train on rows from here: of NORMAL, or else of FILE")
+    add("--train-until", metavar="WHEN", help="train on rows before this; FILE is then watched from here on")
+    add("--commission", metavar="ROWS", help="without training, learn from the first rows or duration (default: 1024)")
+    add = parser.add_argument_group("machines that stop").add_argument
+    add("--run-channel", metavar="NAME", help="watch only while this channel is over --run-above")
+    add("--run-above", type=float, metavar="VALUE", help="default: 0")
+    add("--settle", metavar="ROWS", help="rows or a duration to wait after each start (default: 64)")
+    console.add_force(parser)
+    console.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.out:
+        check_table(args.out, args.force)
+        if args.out.suffix.lower() == ".npy":
+            raise UserError(".npy cannot hold channel names: write .npz, .csv, .jsonl or .parquet")
+        for name in args.files + (args.train or []):
+            files.check_distinct(args.out, Path(name))
+    normal = dataset_options.open(args, args.train) if args.train else None
+    dataset = dataset_options.open(args, like=normal)
+    monitor = _monitor(args, dataset)
+    first = 0
+    if normal or args.train_from or args.train_until:
+        if not normal and not args.train_until:
+            raise UserError("--train-from needs --train-until, or no rows would be left to watch")
+        end = _train(monitor, normal or dataset, args.train_from, args.train_until)
+        first = 0 if normal else end
+
+    result: dict[str, Any] = {"rows": 0, "watched_rows": 0, "alarm_rows": 0, "alarms": 0, "events": []}
+    card = None
+    columns = ["time"] * dataset.timed + ["score", "alarm", "channel"] + ["t2", "spe"] * args.statistics
+    with ExitStack() as stack:
+        table = args.out and stack.enter_context(open_table(args.out, columns, args.force))
+        for chunk, verdicts in _verdicts(monitor, dataset, first, args.statistics):
+            for event in verdicts.events:
+                _tell(event, chunk.times, result, dataset.dated, args.json)
+            result["rows"] += len(chunk.values)
+            result["watched_rows"] += int(verdicts.watched.sum())
+            result["alarm_rows"] += int(verdicts.alarm.sum())
+            if chunk.labels is not None:
+                card = card or Scorecard()
+                card.add(verdicts.alarm[verdicts.watched], faulty(chunk.labels)[verdicts.watched])
+            if table:
+                times = [] if chunk.times is None else [time_column(chunk.times, dataset.dated)]
+                more = list(verdicts.statistics.T) * args.statistics
+                table.write(*times, verdicts.score, verdicts.alarm.astype(np.int8), verdicts.channel, *more)
+    result |= {"status": monitor.status, "labels": card and card.figures()}
+    if args.json:
+        console.print_json(result)
+    else:
+        _summarise(result)
+    if not result["watched_rows"]:
+        console.say("No row was watched: see --train, --commission and, if you gave it, --run-channel")
+
+
+def _monitor(args: argparse.Namespace, dataset: Dataset) -> Monitor:
+    if args.k is not None and not 1 <= args.k <= len(dataset.names):
+        raise UserError(f"k must be from 1 to the {len(dataset.names)} channels, not {args.k}")
+    if args.run_channel is None and (args.run_above is not None or args.settle):
+        raise UserError("--run-above and --settle need --run-channel")
+    given = {key: getattr(args, key) for key in ("sensitivity", "learning", "run_channel", "run_above")}
+    for key in "half_life", "commission", "settle":
+        if (text := getattr(args, key)) is None or text.isdecimal():
+            given[key] = text and int(text)
+        elif settings.seconds(text) is not None and not dataset.period:
+            raise UserError(f"--{key.replace('_', '-')} {text} needs a file with times: give it in rows")
+        else:
+            given[key] = settings.rows(text, 1 / (dataset.period or 1))
+    tuning = {key: value for key, value in given.items() if value is not None}
+    return Monitor(len(dataset.names), args.k or 0, dataset.names, **tuning)
+
+
+def _train(monitor: Monitor, dataset: Dataset, start: str | None, stop: str | None) -> int:
+    """Trains on the rows in a range, and returns the number of the row after them."""
+    low = -np.inf if start is None else _when(start, dataset)
+    high = np.inf if stop is None else _when(stop, dataset)
+    end = 0
+
+    def arrays() -> Iterator[np.ndarray]:
+        nonlocal end
+        row = 0
+        for chunk in with_progress(dataset, "Training"):
+            places = np.arange(row, row + len(chunk.values)) if chunk.times is None else chunk.times
+            chosen = np.flatnonzero((places >= low) & (places < high))
+            if len(chosen):
+                end = row + int(chosen[-1]) + 1
+                yield chunk.values[chosen]
+            row += len(places)
+
+    train(monitor, arrays)
+    return end
+
+
+def _when(text: str, dataset: Dataset) -> float:
+    try:
+        if not dataset.dated:
+            return float(text)
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        wanted = "a time like 2024-05-01T08:00" if dataset.dated else "seconds" if dataset.timed else "a row number"
+        raise UserError(f"for this file the training range takes {wanted}, not {text!r}") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _verdicts(monitor: Monitor, dataset: Dataset, first: int, statistics: bool) -> Iterator[tuple[Chunk, Verdicts]]:
+    """Rows before `first` get blank verdicts."""
+    row = 0
+    for chunk in whole_blocks(with_progress(dataset, "Watching")):
+        yield chunk, judge(monitor, chunk.values, row, max(0, first - row), statistics)
+        row += len(chunk.values)
+
+
+def _tell(event: dict[str, Any], times: np.ndarray | None, result: dict[str, Any], dated: bool, as_json: bool) -> None:
+    """`times` are those of the chunk that follows the rows counted in `result`."""
+    details = dict(event)
+    kind, row = details.pop("kind"), details.pop("slot")
+    time = None if times is None else time_column(times[row - result["rows"]], dated)
+    result["alarms"] += kind == "alarm"
+    if as_json:
+        result["events"].append({"kind": kind, "row": row, "time": f"{time}Z" if dated else time, **details})
+    else:
+        from isapca_host.views.words import describe
+
+        when = "" if time is None else f" ({time.astype('datetime64[s]')})" if dated else f" ({time:g} s)"
+        print(f"Row {row:,}{when}: {describe(Event(kind, row, 0.0, details))}")
+
+
+def _summarise(result: dict[str, Any]) -> None:
+    print("Watched {watched_rows:,} of {rows:,} rows. Alarms: {alarms:,}, on {alarm_rows:,} rows".format(**result))
+    if result["status"] == "alarm":
+        print("The last alarm was still on at the end")
+    if card := result["labels"]:
+        forms = {
+            "faults_caught": "faults caught {:,} of " + f"{card['faults']:,}",
+            "mean_delay_rows": "mean delay {:.0f} rows",
+            "detection_rate": "faulty rows detected {:.1%}",
+            "false_alarm_rate": "false alarms {:.1%}",
+            "f1": "F1 {:.3f}",
+        }
+        print(
+            "Against the labels:",
+            ", ".join(form.format(card[key]) for key, form in forms.items() if card[key] is not None),
+        )
