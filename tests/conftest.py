@@ -10,3 +10,9 @@ def data():
     if not folder.is_dir():
         pytest.skip("the real datasets are not here")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """Running streams are listed in the user's cache, and a test must find neither the user's nor another test's."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))

@@ -1,1 +1,23 @@
 """The laptop side: talk to boards, decode, record, flash and evaluate."""
+
+import importlib
+from typing import Any
+
+# Each name's module is imported on first use, so that `isapca --help` does not wait for numpy.
+_MODULES = {
+    "Board": "board",
+    "Rotation": "rotation",
+    "Stream": "stream",
+    "UserError": "errors",
+    "connect": "sharing",
+    "load_model": "modelfile",
+    "read_recording": "recording",
+    "save_model": "modelfile",
+}
+__all__ = [*_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
