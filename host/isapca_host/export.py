@@ -23,6 +23,8 @@ class Export:
 
     def __init__(self, path: Path | None, force: bool = False, several: bool = False, as_json: bool = False) -> None:
         self.path = path and tables.check_table(path, force or several)
+        if path and several:
+            files.check_new_family(path, force)
         self.dated = True
         self.written: list[Path] = []
         self._force, self._several, self._as_json = force, several, as_json

@@ -1,5 +1,6 @@
 """Names for new files, and the rule that an existing one is never overwritten unasked."""
 
+import glob
 import hashlib
 import itertools
 import re
@@ -19,6 +20,15 @@ def check_new(path: Path | str, force: bool = False) -> Path:
     if path.exists() and not force:
         raise UserError(f"{path} already exists: choose another name, or pass --force to overwrite it")
     return path
+
+
+def check_new_family(path: Path, force: bool = False) -> None:
+    """Like `check_new`, for the files that `tagged` will name after `path` as boards turn up or parts fill."""
+    for member in (
+        tagged(path, ""),
+        *sorted(path.parent.glob(glob.escape(path.stem) + "-*" + glob.escape(path.suffix))),
+    ):
+        check_new(member, force)
 
 
 def check_distinct(*paths: Path | None) -> None:

@@ -19,7 +19,7 @@ MAX_BYTES = 256 << 20
 
 
 @dataclass
-class SavedModel:
+class NamedModel:
     pca: "ISAPCA"
     names: list[str]
     units: list[str]
@@ -35,7 +35,7 @@ def save_model(
         file.write(text.encode() + b"\n")
 
 
-def load_model(path: Path | str) -> SavedModel:
+def load_model(path: Path | str) -> NamedModel:
     from isapca import ISAPCA
 
     unknown = f"{path} is not a model file: those come from `isapca loadings --out NAME.json`"
@@ -54,7 +54,7 @@ def load_model(path: Path | str) -> SavedModel:
         state = {
             key: array("f", value) if isinstance(value, list) else value for key, value in content["state"].items()
         }
-        model = SavedModel(ISAPCA.from_state(state), [*map(str, content["names"])], [*map(str, content["units"])])
+        model = NamedModel(ISAPCA.from_state(state), [*map(str, content["names"])], [*map(str, content["units"])])
         if not len(model.names) == len(model.units) == len(model.pca.mean_):
             raise ValueError("names, units and model differ in their number of channels")
     except (AttributeError, KeyError, TypeError, ValueError) as error:

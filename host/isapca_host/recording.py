@@ -24,27 +24,31 @@ VERSION = 1
 MARK = b"\xffN\xfe"
 NOTE_HEAD = struct.Struct("<3scH")  # mark, kind, bytes of payload; then the payload and a CRC-32 of all that
 CLOCK = struct.Struct("<Q4d")
+TIMES_HEAD = struct.Struct("<Q?B")  # first slot, dated, decimals
 TIMES_PER_NOTE = 8000  # Even times that do not compress at all fit the 16-bit length.
 RAW_TIMES = 255
 READ_BYTES = 1 << 15
 
 
-def _pack_times(times: np.ndarray, dated: bool) -> bytes:
+def _pack_times(first: int, times: np.ndarray, dated: bool) -> bytes:
     """Lossless: steps of the coarsest decimal unit that holds the times exactly, or else of their bits."""
     decimals, ticks = RAW_TIMES, times.view(np.int64)
     for digits in range(10):
+        if abs(times).max() >= 2**62 / 10**digits:
+            break
         scaled = np.rint(times * 10**digits)
-        if abs(scaled).max() < 2**62 and (scaled / 10**digits == times).all():
+        if (scaled / 10**digits == times).all():
             decimals, ticks = digits, scaled.astype(np.int64)
             break
     steps = np.diff(ticks, prepend=0).astype("<i8")
-    return bytes([dated, decimals]) + zlib.compress(steps.view(np.uint8).reshape(-1, 8).T.tobytes(), 9)
+    return TIMES_HEAD.pack(first, dated, decimals) + zlib.compress(steps.view(np.uint8).reshape(-1, 8).T.tobytes(), 9)
 
 
 def _unpack_times(payload: bytes) -> FileTimes:
-    planes = zlib.decompressobj().decompress(payload[2:], 8 * TIMES_PER_NOTE)
+    first, dated, decimals = TIMES_HEAD.unpack_from(payload)
+    planes = zlib.decompressobj().decompress(payload[TIMES_HEAD.size :], 8 * TIMES_PER_NOTE)
     ticks = np.frombuffer(planes, np.uint8).reshape(8, -1).T.copy().view("<i8").cumsum()
-    return FileTimes(ticks.view(float) if payload[1] == RAW_TIMES else ticks / 10 ** payload[1], bool(payload[0]))
+    return FileTimes(first, ticks.view(float) if decimals == RAW_TIMES else ticks / 10**decimals, dated)
 
 
 class Recorder:
@@ -53,6 +57,7 @@ class Recorder:
     def __init__(self, path: Path | str, force: bool = False) -> None:
         self.path = Path(path)
         self.size = 0
+        self._timed_rows = 0
         self._file = files.create(path, force).detach()  # type: ignore[attr-defined]
         self.write(MAGIC + bytes([VERSION]))
 
@@ -73,7 +78,8 @@ class Recorder:
         """Gives the next rows of a replayed file their own times. Call it before writing those rows' bytes."""
         times = np.ascontiguousarray(times, float)
         for start in range(0, len(times), TIMES_PER_NOTE):
-            self._note(b"T", _pack_times(times[start : start + TIMES_PER_NOTE], dated))
+            self._note(b"T", _pack_times(self._timed_rows + start, times[start : start + TIMES_PER_NOTE], dated))
+        self._timed_rows += len(times)
 
     def _note(self, kind: bytes, payload: bytes) -> None:
         note = NOTE_HEAD.pack(MARK, kind, len(payload)) + payload

@@ -38,16 +38,16 @@ def canonical(port: str) -> str:
 
 
 class Share:
-    """Offers one board. `request(name, args, keywords)` is called from other threads, and its result sent back."""
+    """Offers one board's requests, and makes them from threads of its own."""
 
-    def __init__(self, port: str, request: Callable[[str, tuple, dict], Any]) -> None:
-        self._request = request
+    def __init__(self, board: "Board") -> None:
+        self._board = board
         self._key = secrets.token_bytes(32)
         self._closed = False
         _folder().mkdir(0o700, parents=True, exist_ok=True)
         self._file = _folder() / f"{secrets.token_hex(8)}.json"
         self._listener = Listener(backlog=16)
-        self.announce(port)
+        self.announce(board.port)
         threading.Thread(target=self._listen, daemon=True).start()
 
     def announce(self, port: str) -> None:
@@ -81,7 +81,7 @@ class Share:
                 try:
                     if name not in REQUESTS:
                         raise UserError(f"`isapca stream` holds {self.port}: stop it first")
-                    link.send((self._request(name, args, keywords), None))
+                    link.send((getattr(self._board, name)(*args, **keywords), None))
                 except Exception as error:
                     link.send((None, error))
 

@@ -27,10 +27,15 @@ class Clock:
 
 @dataclass(frozen=True)
 class FileTimes:
-    """A replayed file's own times for its next rows: Unix time if `dated`."""
+    """A replayed file's own times for its rows from slot `first` on: Unix time if `dated`."""
 
+    first: int
     times: np.ndarray
     dated: bool
+
+    @property
+    def end(self) -> int:
+        return self.first + len(self.times)
 
 
 class Timeline:
@@ -40,8 +45,7 @@ class Timeline:
         self.dated = False
         self.clocks: dict[int, Clock] = {}
         self._boot = -1
-        self._file_times: deque[tuple[int, np.ndarray]] = deque()
-        self._file_rows = 0
+        self._file_times: deque[FileTimes] = deque()
 
     def add(self, note: Clock | FileTimes) -> None:
         if isinstance(note, Clock):
@@ -52,10 +56,9 @@ class Timeline:
                 del self.clocks[next(iter(self.clocks))]
         else:
             self.dated = note.dated
-            while len(self._file_times) > 1 and self._file_times[1][0] < self._file_rows - KEPT_FILE_TIMES:
+            self._file_times.append(note)
+            if len(self._file_times) > 2 and self._file_times[1].first < note.first - KEPT_FILE_TIMES:
                 self._file_times.popleft()
-            self._file_times.append((self._file_rows, note.times))
-            self._file_rows += len(note.times)
 
     def place(self, item: Item) -> Item:
         """Changes the item's times in place."""
@@ -69,7 +72,10 @@ class Timeline:
 
     def _times(self, item: Item, slots: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         if self._file_times:
-            return self._from_file(slots)
+            # What ends a file has the slot after its last row.
+            return self._from_file(
+                slots if isinstance(item, Block) else np.minimum(slots, self._file_times[-1].end - 1)
+            )
         if self._boot not in self.clocks:
             return seconds
         if isinstance(item, Event | Evidence) and item.uncertain:
@@ -80,12 +86,13 @@ class Timeline:
         return self.clocks[self._boot].unix(seconds)
 
     def _from_file(self, slots: np.ndarray) -> np.ndarray:
-        placed = np.empty(len(slots))
-        for first, times in reversed(self._file_times):
-            if slots[0] >= first and slots[-1] < first + len(times):
-                return times[slots - first]
-            earlier = slots < first + len(times) if first + len(times) < self._file_rows else slice(None)
-            placed[earlier] = times.take(slots[earlier] - first, mode="clip")
-            if slots[0] >= first:
+        """NaN where damage took a row's time."""
+        placed = np.full(len(slots), np.nan)
+        for note in reversed(self._file_times):
+            if note.first <= slots[0] and slots[-1] < note.end:
+                return note.times[slots - note.first]
+            inside = (note.first <= slots) & (slots < note.end)
+            placed[inside] = note.times[slots[inside] - note.first]
+            if note.first <= slots[0]:
                 break
         return placed

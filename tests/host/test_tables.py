@@ -22,6 +22,11 @@ def written(path):
     return path
 
 
+def read_csv(path):
+    numbers = dict.fromkeys(NAMES, lambda cell: float(cell or "nan"))
+    return pd.read_csv(path, keep_default_na=False, converters=numbers)
+
+
 def read_npz(path):
     with np.load(path) as arrays:
         channels = dict(zip(arrays["names"], arrays["values"].T, strict=True))
@@ -29,7 +34,7 @@ def read_npz(path):
 
 
 READERS = {
-    ".csv": lambda path: pd.read_csv(path, float_precision="round_trip", converters={"state": str}),
+    ".csv": read_csv,
     ".jsonl": lambda path: pd.DataFrame(map(json.loads, path.read_bytes().splitlines())),
     ".parquet": pd.read_parquet,
     ".npz": read_npz,
