@@ -43,7 +43,6 @@ class Monitor:
         run_channel: "str | None" = None,
         run_above: float = 0.0,
         settle: int = 64,
-        batch_size: int = 32,
     ) -> None:
         width = self.n_channels = require("n_channels", n_channels, 1, 1024, True)
         self.n_components = require("n_components", n_components, 0, width, True) or max(1, min(4, width // 2))

@@ -4,13 +4,16 @@ Signals are in units of 2**-9, surprises of 2**-6 and rates of 2**-15. A `lesson
 dither and portable.SPARE_BITS. Only a function's first two variables are held in registers.
 """
 
+# Viper refuses `-> None`.
+# mypy: allow-untyped-defs, allow-incomplete-defs, disable-error-code="index"
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from isapca.kernels.portable import micropython, ptr32, uint
 
 
 @micropython.viper
-def watch(x: ptr32, p: ptr32, table: ptr32, rows: ptr32, first: int, signals: int, count: int, up: int, lesson, model) -> None:  # type: ignore[no-untyped-def]  # fmt: skip
+def watch(x: ptr32, p: ptr32, table: ptr32, rows: ptr32, first: int, signals: int, count: int, up: int, lesson, model):
     """Watches the vectors of `x << up`, or their residuals if there is a `model`: basis, scores, k, the basis's bits."""
     rate = int(lesson[0])
     bound = int(lesson[1])
@@ -114,7 +117,7 @@ def _approach(variance: int, squares: int, count: int, rate: int, dither: int) -
     """Moves a variance towards the mean of `count` squares whose sum is in units of 2**-18."""
     step = (squares << 8) // count if squares < 1 << 22 else squares // count
     if squares >= 1 << 22:
-        step = step << 8 if step < 1 << 22 else (1 << 30) - 1
+        step = step << 8 if step < 1 << 22 else 0x3FFFFFFF
     if (step - 1024) >> 4 > variance:
         step = (variance << 4) + 1024
     step -= variance
@@ -122,7 +125,7 @@ def _approach(variance: int, squares: int, count: int, rate: int, dither: int) -
 
 
 @micropython.viper
-def learn(table: ptr32, away: int, signals: int, rows: int, mean_rate: int, lesson) -> None:  # type: ignore[no-untyped-def]
+def learn(table: ptr32, away: int, signals: int, rows: int, mean_rate: int, lesson):
     rate = int(lesson[0])
     bound = int(lesson[1])
     dither = int(lesson[2])
@@ -148,7 +151,7 @@ def learn(table: ptr32, away: int, signals: int, rows: int, mean_rate: int, less
 
 
 @micropython.viper
-def rest(table: ptr32, first: int, signals: int, count: int) -> None:
+def rest(table: ptr32, first: int, signals: int, count: int):
     """Lets signals sit at their means for `count` rows."""
     for at in range(9 * first, 9 * signals, 9):
         table[at + 1] = table[at] >> 11
@@ -172,7 +175,7 @@ def combine(rows: ptr32, count: int, width: int, weight: int) -> int:
 
 
 @micropython.viper
-def clear(p: ptr32, count: int, step: int) -> None:
+def clear(p: ptr32, count: int, step: int):
     """Zeroes every element, or with a `step` of 2, every second one."""
     while count > 0:
         p[count - 1] = 0
@@ -180,5 +183,5 @@ def clear(p: ptr32, count: int, step: int) -> None:
 
 
 @micropython.viper
-def fill(p: ptr32, at: int, repeat: int, value: int) -> None:
+def fill(p: ptr32, at: int, repeat: int, value: int):
     p[at] = p[at - 1] if repeat else value
