@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from isapca.firmware import assembly
 from isapca.firmware.config import with_changes
 from isapca.firmware.node import Node
 from isapca.firmware.pipeline import Pipeline
@@ -96,7 +97,7 @@ class VirtualBoard:
         sent: list[bytes] = []
         resolved = self.settings
         sampler = self._open_sampler(resolved)
-        pipeline = self._pipeline = Pipeline(resolved, sampler, sent.append, resolved.get("name", self.name), 1)
+        pipeline = self._pipeline = assembly.build(resolved, sampler, sent.append, self.name, 1)
         while not self.ended:
             sampler.poll()
             if rows := sampler.take():
@@ -115,7 +116,7 @@ class VirtualBoard:
     def start(self, console: Any, hardware: Any = None) -> Node:
         """Powers the board up on a console of the caller's, who then drives `node.step()`."""
         self.node = node = Node(self._open_sampler, hardware or self._pins, console, self.storage, self.name)
-        node.start(with_changes(node, self.config, crc32(json.dumps(self.config, sort_keys=True).encode())))
+        assembly.start(node, with_changes(node, self.config, crc32(json.dumps(self.config, sort_keys=True).encode())))
         return node
 
     @contextmanager
@@ -156,7 +157,7 @@ class VirtualBoard:
                     time.sleep(0.005)
             except Exception as error:
                 self.error = error
-                node.fail(error)
+                node.stop(error)
 
     def _advance(self, seconds: float, speed: float) -> bool:
         """One step of a board that has run for `seconds` of its own time."""

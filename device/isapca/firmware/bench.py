@@ -8,7 +8,7 @@ import time
 
 import isapca.firmware.start  # so that the heap holds all the code of a running board
 import isapca.kernels
-from isapca.firmware import control
+from isapca.firmware import control, unload
 from isapca.firmware.node import Node
 from isapca.sensors import Sampler, Source
 from isapca.sensors.clock import Clock
@@ -57,12 +57,15 @@ class Rig:
         self._source = Process(channels, k)
         self._inbound = b""
         self.node = Node(self._open, self, self)
-        self.node.start(dict(config, k=k, rate=100, buffer=0, max_wait="never"))
+        self.node.share_poll = isapca.kernels.set_poll
+        from isapca.firmware.assembly import start
+
+        start(self.node, dict(config, k=k, rate=100, buffer=0, max_wait="never"))
+        del start
+        unload()
 
     def _open(self, settings: "dict[str, Any]") -> Sampler:
-        sampler = Sampler([self._source], self.clock, settings["rate"], settings["batch_size"])
-        isapca.kernels.set_poll(sampler.poll)
-        return sampler
+        return Sampler([self._source], self.clock, settings["rate"], settings["batch_size"])
 
     def read(self) -> bytes:
         data, self._inbound = self._inbound, b""

@@ -1,7 +1,6 @@
 """The commands that change a node. Each either takes full effect or leaves the node as it was."""
 
-from isapca.firmware import checkpoints
-from isapca.firmware.pipeline import bounds, components
+from isapca.firmware import assembly, checkpoints
 from isapca.firmware.settings import check, merge, resolve
 
 TYPE_CHECKING = False
@@ -13,16 +12,7 @@ if TYPE_CHECKING:
     Table = dict[str, Any]
 
 _FLASHED = "version", "board", "sensor", "i2c", "buffer", "kernels"
-_LIVE = (
-    "max_error",
-    "max_wait",
-    "checkpoint",
-    "watchdog",
-    "frozen",
-    "monitor.sensitivity",
-    "monitor.learning",
-    "monitor.pin",
-)
+_LIVE = "max_error max_wait checkpoint watchdog frozen monitor.sensitivity monitor.learning monitor.pin"
 
 
 def do_set(node: "Node", request: "Table") -> "Table":
@@ -31,29 +21,28 @@ def do_set(node: "Node", request: "Table") -> "Table":
         if key.split(".")[0] in _FLASHED:
             raise ValueError("%s cannot change while the board runs: edit the config and run `isapca flash`" % key)
     config = _changed(node, changes)
-    restarted = not node.pipeline or any(key not in _LIVE for key in changes)
+    restarted = not node.pipeline or any([key not in _LIVE.split() for key in changes])
     if restarted:
         _restart(node, config)
     else:
-        _apply(node, config, changes)
+        _apply(node, config, "max_error" in changes)
     _announce(node, "settings", changes=changes)
-    return {"restarted": restarted, "saved": _remember(node)}
+    return {"restarted": restarted, "saved": _remember(node, restarted)}
 
 
 def do_push(node: "Node", request: "Table") -> "Table":
     """The host has already put the model's channels in the board's order."""
-    pipeline = node.pipeline
+    pipeline, state = node.pipeline, request["state"]
     if request["boot"] != node.boot:
         raise ValueError("the board restarted during the push: try again")
-    config = _changed(node, request["changes"])
-    settings = resolve(config)
-    if request["state"]["channels"] != len(pipeline.sampler.names) or not request["state"]["seen"]:
+    if state["channels"] != len(pipeline.sampler.names) or not state["seen"]:
         raise ValueError("this is not a model of the board's channels")
-    pipeline.load_model(settings, request["state"])
-    node.config, node.settings = config, settings
-    _announce(node, "pushed", frozen=settings["frozen"])
-    checkpoints.save(node)
-    return {"saved": _remember(node) and not node.storage_fault}
+    config = _changed(node, request["changes"])
+    pipeline.pca = assembly.new_model(resolve(config), pipeline.sampler, state)
+    state.clear()  # the checkpoint needs its room
+    _apply(node, config, False)
+    _announce(node, "pushed", frozen=not pipeline.learning)
+    return {"saved": _remember(node, True)}
 
 
 def do_accept(node: "Node", request: "Table") -> "Table":
@@ -68,7 +57,7 @@ def do_relearn(node: "Node", request: "Table") -> "Table":
     """A frozen model stays: it was put there on purpose."""
     pipeline = node.pipeline
     if pipeline.learning:
-        pipeline.pca.reset()
+        pipeline.pca = assembly.new_model(node.settings, pipeline.sampler)
     if pipeline.monitor:
         pipeline.monitor.relearn()
     node.checkpoint_slot = 0
@@ -78,57 +67,52 @@ def do_relearn(node: "Node", request: "Table") -> "Table":
 def _changed(node: "Node", changes: "Table") -> "Table":
     config = merge(node.config, changes)
     check(config)
-    if node.pipeline and node.pipeline.monitor and "k" not in config.get("monitor", {}) and "monitor.k" not in changes:
-        width = len(node.pipeline.sampler.names)
-        k = components(node.settings, width)
-        if k != components(config, width):
-            # A new k for compression must not make the monitor forget what normal is.
-            config = merge(config, {"monitor.k": k})
+    monitor = node.pipeline and node.pipeline.monitor
+    if monitor and "k" not in config.get("monitor", {}) and "monitor.k" not in changes:
+        # A new k for compression must not make the monitor forget what normal is.
+        same = monitor.n_components == assembly.components(config, monitor.n_channels)
+        return config if same else merge(config, {"monitor.k": monitor.n_components})
     return config
 
 
-def _apply(node: "Node", config: "Table", changes: "Table") -> None:
+def _apply(node: "Node", config: "Table", new_bounds: bool) -> None:
     pipeline, old, settings = node.pipeline, node.settings, resolve(config)
     try:
-        node.adopt(settings, pipeline.sampler)
-        if "max_error" in changes:
-            pipeline.encoder.set_max_error(bounds(settings, pipeline.sampler.names))
+        assembly.adopt(node, pipeline, settings)
+        if new_bounds:
+            pipeline.encoder.set_max_error(assembly.bounds(settings, pipeline.sampler.names))
     except Exception:
-        node.adopt(old, pipeline.sampler)
+        assembly.adopt(node, pipeline, old)
         raise
     node.config = config
-    pipeline.learning = not (settings["frozen"] and pipeline.has_model)
-    if pipeline.monitor:
-        pipeline.monitor.sensitivity = settings["monitor"].get("sensitivity", 1.0)
-        pipeline.monitor.learning = settings["monitor"].get("learning", "normal")
 
 
 def _restart(node: "Node", config: "Table") -> None:
     """Rebuilds the pipeline around what it has learned."""
-    old, records = node.config, None
-    if node.pipeline:
-        node.flush()
-        records = {name: checkpoints.record(node, name) for name in checkpoints.PARTS}
+    old = node.config
+    records = node.pipeline and {
+        part: checkpoints.record(node.pipeline, part, node.channels) for part in checkpoints.PARTS
+    }
     try:
-        node.start(config, records)
-    except Exception as error:
-        failure = error
-    else:
-        return
-    node.config = old
-    if records:
-        node.start(old, records)
-    raise failure
+        assembly.start(node, config, records)
+    except Exception:
+        node.config = old
+        if records:
+            assembly.start(node, old, records)
+        raise
 
 
-def _remember(node: "Node") -> bool:
+def _remember(node: "Node", with_checkpoint: bool) -> bool:
+    if not node.storage:
+        return False
+    if with_checkpoint:
+        checkpoints.save(node)
     try:
-        if node.storage:
-            node.storage.save("settings", {"flashed": node.flashed, "config": node.config})
+        node.storage.save("settings", {"flashed": node.flashed, "config": node.config})
     except OSError as error:
         node.storage_fault = str(error)
         return False
-    return bool(node.storage)
+    return not (with_checkpoint and node.storage_fault)
 
 
 def _announce(node: "Node", kind: str, **details: "Any") -> None:

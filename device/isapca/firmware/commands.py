@@ -5,6 +5,7 @@ import sys
 
 import isapca
 from isapca import kernels
+from isapca.firmware import unload
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,13 +29,17 @@ def obey(node: "Node", request: "Table") -> "Table":
         node.link.expect_newcomer()
         return {}
     if name == "pull":
-        if not pipeline.has_model:
+        if not pipeline.pca.n_samples_seen_:
             raise ValueError("the board has not learned a model yet: try again after its first block")
         return {"state": pipeline.pca.state(), "names": list(pipeline.sampler.names)}
     if name in ("set", "push", "accept", "relearn"):
-        from isapca.firmware import changes
+        del pipeline  # a restart needs its memory
+        try:
+            from isapca.firmware import changes
 
-        return getattr(changes, "do_" + name)(node, request)
+            return getattr(changes, "do_" + name)(node, request)
+        finally:
+            unload()
     raise ValueError("this firmware has no command %r: update it with `isapca flash`" % (name,))
 
 

@@ -10,7 +10,6 @@ from isapca.wire import frames
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
 _SILENCE_MS = 3000
@@ -22,16 +21,15 @@ _WINDOW = 2048
 class Link:
     """Writes frames whenever the console takes them, and keeps them until a host acknowledges them.
 
-    `run` tells this stream's positions from those of an earlier start. `answer(payload)` serves requests.
+    `run` tells this stream's positions from those of an earlier start.
     """
 
-    def __init__(self, console: "Any", clock: "Any", run: int, answer: "Callable[[bytes], bytes | None]") -> None:
+    def __init__(self, console: "Any", clock: "Any", run: int) -> None:
         self.outbox = Outbox()
         self.attached = False
         self._console = console
         self._clock = clock
         self.run = run
-        self._answer = answer
         self._commands = frames.CommandReader()
         self._heard = 0
         self._complained = clock.ms() - _SILENCE_MS
@@ -69,21 +67,27 @@ class Link:
         """Repeats a fault every few seconds, when there is nothing else to send. A terminal shows it as a line."""
         if not self.busy and not 0 <= since(self._clock.ms(), self._complained) < _SILENCE_MS:
             self._complained = self._clock.ms()
-            self._reply = frames.control(bytes((control.FAULT,)) + ("\r\n%s\r\n" % text).encode())
+            self.reply(bytes((control.FAULT,)) + ("\r\n%s\r\n" % text[:400]).encode())
 
-    def listen(self) -> bool:
-        """Acts on what the host has sent, and says whether there was anything."""
+    def listen(self) -> "list[bytes] | None":
+        """Acts on acknowledgements and returns the host's other payloads, or None if no byte has come."""
         data = self._console.read()
-        if data:
-            for payload in self._commands.feed(data):
-                if len(payload) == 14 and payload[0] == control.ACK:
-                    self._acknowledged(*struct.unpack(control.ACK_LAYOUT, payload)[1:])
-                else:
-                    reply = self._answer(payload)
-                    self._reply = frames.control(reply) if reply else self._reply
-        elif self.attached and since(self._clock.ms(), self._heard) > _SILENCE_MS:
-            self._detach()
-        return bool(data)
+        if not data:
+            if self.attached and since(self._clock.ms(), self._heard) > _SILENCE_MS:
+                self._detach()
+            return None
+        others = []
+        for payload in self._commands.feed(data):
+            if len(payload) == 14 and payload[0] == control.ACK:
+                self._acknowledged(*struct.unpack(control.ACK_LAYOUT, payload)[1:])
+            else:
+                others.append(payload)
+        return others
+
+    def reply(self, payload: "bytes | None") -> None:
+        """Sends it ahead of the waiting frames."""
+        if payload:
+            self._reply = frames.control(payload)
 
     def pump(self) -> bool:
         """Writes a little, and says whether the console took it."""

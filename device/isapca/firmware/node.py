@@ -2,15 +2,12 @@
 
 import gc
 import os
-from binascii import crc32
 
 from isapca.firmware import checkpoints
 from isapca.firmware.commands import obey
 from isapca.firmware.journal import Journal
 from isapca.firmware.link import Link
-from isapca.firmware.pipeline import Pipeline
 from isapca.firmware.requests import Requests, describe
-from isapca.firmware.settings import resolve
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,12 +21,13 @@ if TYPE_CHECKING:
 
 _MOST_BUFFER = 1 << 18
 _WRITES_A_STEP = 8
+_free: "Any" = getattr(gc, "mem_free", None)
 
 
 class Node:
     """`open_sampler(settings)` gives the rows, and `hardware` has the `clock` and the alarm's `pin(number)`.
 
-    Until `start` has succeeded, `serve` still answers the host, with `fault` as the reason.
+    `assembly.start` gives it a pipeline. Without one, `serve` still answers the host, and tells it the `fault`.
     """
 
     def __init__(
@@ -40,31 +38,40 @@ class Node:
         storage: "Storage | None" = None,
         board: str = "board",
     ) -> None:
-        self.hardware = hardware
-        self.storage = storage
-        self.board = board
-        self.boot = self.flashed = 0
+        self.open_sampler, self.hardware, self.storage, self.board = open_sampler, hardware, storage, board
+        self.link = Link(console, hardware.clock, fresh_number())
+        self.journal = Journal(self.link, storage, hardware.clock)
+        self.pipeline: Any = None
+        self.alarm_pin: Any = None
+        self.share_poll: Callable[[Any], object] = bool  # on a board, hands the sampler's poll to the kernels
         self.config: Table = {}
         self.settings: Table = {}
         self.fault: str | None = None
         self.storage_fault: str | None = None
-        self.pipeline: Any = None
-        self.link = Link(console, hardware.clock, _fresh(), Requests(lambda request: obey(self, request)).answer)
-        self.journal = Journal(self.link, storage, hardware.clock)
-        self.alarm_pin: Any = None
-        self._open_sampler = open_sampler
-        self._sized = False
+        self.boot = self.checkpoint_slot = self.checkpoint_rows = 0
+        self.flashed = self.channels = 0  # checksums of the config file and of the channels' names
+        self._requests = Requests()
+        self._untidy = False
+        self._headroom = 0
+        if not _free:
+            self.link.outbox.allocate(_MOST_BUFFER)
 
     def step(self) -> bool:
         """One turn of the loop. Says whether there was anything to do."""
+        slot = self.pipeline.sampler.slot
+        self.poll()
+        if self._untidy and self.pipeline.sampler.slot != slot:
+            self._tidy()
+        busy = self.serve()
+        if not self.pipeline:
+            return True
         sampler = self.pipeline.sampler
-        sampler.poll()
         rows = sampler.take()
         if rows:
             self._process(rows)
         while sampler.events:
-            self.pipeline.encoder.event(sampler.events.pop(0))
-        return self.serve() or bool(rows)
+            self.pipeline.send_note(sampler.events.pop(0))
+        return busy or bool(rows)
 
     def _process(self, rows: "Rows") -> None:
         pipeline = self.pipeline
@@ -74,26 +81,30 @@ class Node:
         if self.alarm_pin:
             self.alarm_pin(bool(pipeline.monitor and pipeline.monitor.alarm))
         for note in notes:
-            self.note(note)
-        if not self._sized:
-            self._claim_buffer()
+            self._note(note)
         if rows.slot >= self.checkpoint_slot:
             checkpoints.save(self)
+        self._untidy = bool(_free)
 
     def serve(self) -> bool:
         """Listens to the host, and writes as much as the console takes without waiting."""
-        busy = self.link.listen()
-        if self.journal.entries and self.pipeline:
+        link = self.link
+        heard = link.listen()
+        for payload in heard or ():
+            self._answer(payload)
+        if self.fault:
+            link.complain(self.fault)
+        elif self.journal.entries:
             self.journal.tend(self.pipeline.send_note, self.boot, self.channels)
-        elif self.fault:
-            self.link.complain(self.fault)
-        for _ in range(_WRITES_A_STEP):
-            if not self.link.pump():
-                break
-            busy = True
-            if self.pipeline:
-                self.pipeline.sampler.poll()
-        return busy
+        for wrote in range(_WRITES_A_STEP):
+            self.poll()
+            if not link.pump():
+                return heard is not None or wrote > 0
+        return True
+
+    def poll(self) -> None:
+        if self.pipeline:
+            self.pipeline.sampler.poll()
 
     def idle(self) -> None:
         if self.link.busy:
@@ -103,12 +114,19 @@ class Node:
 
     def flush(self) -> None:
         """Sends the rows that do not yet fill a block."""
-        while rows := self.pipeline.sampler.take(True):
+        if rows := self.pipeline.sampler.take(True):
             self._process(rows)
         for note in self.pipeline.last_notes():
-            self.note(note)
+            self._note(note)
 
-    def note(self, note: "Table") -> None:
+    def stop(self, error: "Exception | None" = None) -> None:
+        if self.pipeline:
+            self.share_poll(bool)  # lets go of the sampler
+        self.pipeline = None
+        if error:
+            self.fault = describe(error)
+
+    def _note(self, note: "Table") -> None:
         """Sends an event or evidence, and keeps it until a host has it."""
         kind = note.get("kind")
         if kind in ("paused", "resumed"):
@@ -119,52 +137,44 @@ class Node:
             # Without this, a power cut during a fault would have the monitor commission on the fault.
             self.checkpoint_slot = 0
 
-    def start(self, config: "Table", states: "Table | None" = None) -> None:
-        """Builds the pipeline from a checked config, with the given states or else those of the last checkpoint."""
-        self.pipeline = None
+    def _answer(self, payload: bytes) -> None:
+        requests = self._requests
+        try:
+            request = requests.receive(payload)
+            if request is not None:
+                self.poll()
+                if request.get("do") == "set" and self.pipeline:
+                    self.flush()  # here, not deeper: CircuitPython's stack holds about twenty calls
+                reply = obey(self, request)
+                self.poll()
+                requests.reply(reply)
+        except Exception as error:
+            requests.reply({"error": describe(error)})
+            if not self.pipeline and not self.fault:
+                self.stop(error)
+        self.poll()
+        self.link.reply(requests.response())
+
+    def _tidy(self) -> None:
+        """Collects garbage just after a sample, when the pause has two periods to fit in, before it is forced to."""
+        self._untidy = False
+        if self._headroom and _free() > self._headroom:
+            return
+        self.poll()
         gc.collect()
-        self.config, settings = config, resolve(config)
-        sampler = self._open_sampler(settings)
-        self.boot = (self.boot + _fresh()) & 0x3FFFFFFF
-        self.channels = crc32("\n".join(list(sampler.names) + list(sampler.units)).encode())
-        pipeline = Pipeline(settings, sampler, self.link.outbox.put, settings.get("name", self.board), self.boot)
-        events = checkpoints.restore(self, pipeline, settings, states)
-        self.adopt(settings, sampler)
-        self.pipeline = pipeline
-        self.link.expect_newcomer()
-        if self.fault:
-            events.append({"kind": "restarted", "slot": 0, "cause": self.fault})
-            self.fault = None
-        for event in events:
-            pipeline.send_note(event)
-
-    def adopt(self, settings: "Table", sampler: "Any") -> None:
-        """Takes up the settings that are the loop's own."""
-        number = settings["monitor"].get("pin")
-        pin = None if number is None else self.hardware.pin(number)
-        if self.alarm_pin:
-            self.alarm_pin(False)
-        self.alarm_pin, self.settings = pin, settings
-        sampler.max_wait = settings["max_wait"]
-        self.checkpoint_rows = int(settings["checkpoint"] / sampler.period)
-        self.checkpoint_slot = sampler.slot + self.checkpoint_rows
-
-    def _claim_buffer(self) -> None:
-        """Gives the outbox its share of the heap, once the first block has shown what the rest needs."""
-        self._sized = True
-        gc.collect()
-        size = min(_MOST_BUFFER, int(self.settings["buffer"] * getattr(gc, "mem_free", lambda: 1 << 30)()))
-        while True:
-            try:
-                return self.link.outbox.allocate(size)
-            except MemoryError:
-                size -= size >> 2  # the free heap is in pieces
-
-    def fail(self, error: Exception) -> None:
-        self.pipeline = None
-        self.fault = describe(error)
+        self.poll()
+        if not self._headroom:
+            # The first block has shown what the pipeline needs, and the outbox gets its share of the rest.
+            size = min(_MOST_BUFFER, int(self.settings["buffer"] * _free()))
+            while size > self.link.outbox.size:
+                try:
+                    self.link.outbox.allocate(size)
+                except MemoryError:
+                    size -= size >> 2  # the free heap is in pieces
+            self.poll()
+        self._headroom = 2 * _free() // 3 + 1
 
 
-def _fresh() -> int:
-    """A number from 1 to 2**29 that differs from one start to the next."""
+def fresh_number() -> int:
+    """From 1 to 2**29, and different from one start to the next."""
     return (int.from_bytes(os.urandom(4), "little") >> 3) + 1

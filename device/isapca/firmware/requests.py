@@ -2,65 +2,62 @@
 
 import io
 import struct
+import sys
 
 from isapca.firmware import control
 from isapca.firmware import state as codec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-_REPLY_PART = 512
+_REPLY_PART = 384
 
 
 class Requests:
-    """`obey(request)` returns the reply. Whatever it raises goes to the host as {"error": message}."""
+    """For each payload: `receive` it, `reply` if that gave a request or raised, and send the `response`."""
 
-    def __init__(self, obey: "Callable[[dict[str, Any]], dict[str, Any]]") -> None:
-        self._obey = obey
+    def __init__(self) -> None:
         self._number = -1
         self._request: Any = None
         self._received = 0
         self._reply: list[Any] = []
+        self._wanted: int | None = None
 
-    def answer(self, payload: bytes) -> "bytes | None":
+    def receive(self, payload: bytes) -> "dict[str, Any] | None":
+        self._wanted = None
         if len(payload) < control.PART_SIZE:
             return None
-        kind, number, offset, total = struct.unpack(control.PART_LAYOUT, payload[: control.PART_SIZE])
+        kind, number, offset, total = struct.unpack_from(control.PART_LAYOUT, payload)
         if kind == control.PUT and number != self._number and offset == 0:
             self._number, self._request, self._received, self._reply = number, io.BytesIO(), 0, []
         if number != self._number or kind not in (control.PUT, control.GET):
             return None
-        if kind == control.PUT and self._request is not None and offset == self._received:
-            self._take(payload[control.PART_SIZE :], total)
-        if self._request is not None:
-            return struct.pack(control.PART_LAYOUT, control.REPLY, number, self._received, 0)
-        return self._part(offset if kind == control.GET else 0)
+        self._wanted = offset if kind == control.GET else 0
+        if kind == control.GET or self._request is None or offset != self._received:
+            return None
+        if total > control.MAX_REQUEST:
+            raise ValueError("a request of %d bytes is too large" % total)
+        self._received += self._request.write(payload[control.PART_SIZE :])
+        if self._received < total:
+            return None
+        stream, self._request = self._request, None
+        stream.seek(0)
+        return codec.unpack(stream, total)
 
-    def _take(self, part: bytes, total: int) -> None:
-        try:
-            if total > control.MAX_REQUEST:
-                raise ValueError("a request of %d bytes is over the limit of %d" % (total, control.MAX_REQUEST))
-            self._received += self._request.write(part)
-            if self._received < total:
-                return
-            self._request.seek(0)
-            request = codec.unpack(self._request, total)
-            self._request = None
-            self._keep(self._obey(request))
-        except Exception as error:
-            self._request = None
-            self._keep({"error": describe(error)})
-
-    def _keep(self, reply: "dict[str, Any]") -> None:
+    def reply(self, reply: "dict[str, Any]") -> None:
+        self._request = None
         self._reply = codec.pack(reply)
         for index, piece in enumerate(self._reply):
             self._reply[index] = bytes(piece)
 
-    def _part(self, offset: int) -> "bytes | None":
-        total = sum(len(piece) for piece in self._reply)
-        if offset >= total:
+    def response(self) -> "bytes | None":
+        offset, total = self._wanted, sum([len(piece) for piece in self._reply])
+        if offset is None:
+            return None
+        if self._request is not None:
+            offset = self._received
+        elif offset >= total:
             self._reply = []  # the host has it all
             return None
         part, skip = b"", offset
@@ -70,7 +67,14 @@ class Requests:
         return struct.pack(control.PART_LAYOUT, control.REPLY, self._number, offset, total) + part
 
 
-def describe(error: BaseException) -> str:
+def describe(error: Exception) -> str:
+    """A ValueError is worded for the user already. Anything else is unforeseen, and its place helps."""
     if isinstance(error, MemoryError):
-        return "the board is out of memory: use fewer channels or components, or a smaller batch_size or buffer"
-    return str(error) if isinstance(error, ValueError) else "%s: %s" % (type(error).__name__, error)
+        return "the board is out of memory: use fewer channels, or a smaller k, batch_size or buffer"
+    if isinstance(error, ValueError):
+        return str(error)
+    trace = io.StringIO()
+    if hasattr(sys, "print_exception"):
+        sys.print_exception(error, trace)
+    places = [" (%s)" % line.strip() for line in trace.getvalue().split("\n") if line.startswith("  File")]
+    return "%s: %s%s" % (type(error).__name__, error, "".join(places[-1:]))

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 class Storage:
     """`save` writes a name's two files in turn, so the last good state is never the one being written.
 
-    A rename would not do: it is not atomic on CircuitPython's FAT drive. Each change goes through `writing(action)`,
-    for a drive that must be unlocked first, and raises OSError if the flash refuses.
+    A rename would not do: it is not atomic on CircuitPython's FAT drive. Each change lies between
+    `unlock(True)` and `unlock(False)`, and raises OSError if the flash refuses.
     """
 
-    def __init__(self, folder: str, writing: "Callable[[Callable[[], None]], None] | None" = None) -> None:
+    def __init__(self, folder: str, unlock: "Callable[[bool], object] | None" = None) -> None:
         self._folder = folder + "/"
-        self._writing = writing or (lambda action: action())
+        self._unlock = unlock or bool
         self._generations: dict[str, int] = {}
 
     def load(self, name: str) -> "dict[str, Any] | None":
@@ -69,7 +69,11 @@ class Storage:
             self._change(os.remove, self._folder + file)
 
     def _change(self, action: "Callable[..., None]", *arguments: "Any") -> None:
-        self._writing(lambda: action(*arguments))
+        self._unlock(True)
+        try:
+            action(*arguments)
+        finally:
+            self._unlock(False)
 
     def _write(self, file: str, pieces: "list[Any]") -> None:
         try:

@@ -1,11 +1,9 @@
-"""The REPL's own serial port as a byte stream that does not block. Ctrl-C is left alone, so it reaches the REPL.
+"""MicroPython's console, id and watchdog."""
 
-`read()` returns what has arrived. `write(data, trusted)` returns how many bytes went out; `trusted` says that a host
-is known to be reading.
-"""
-
+import select
 import sys
 import time
+from binascii import hexlify
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,11 +15,13 @@ _UART_BYTES_PER_MS = 11
 _STALL_MS = 180
 _QUIET_MS = 600_000
 
+unlock = None  # the flash is always the board's to write
 
-class MicroPythonConsole:
+
+class Console:
+    """The REPL's own port as a byte stream that does not block. Ctrl-C is left alone, so it reaches the REPL."""
+
     def __init__(self) -> None:
-        import select
-
         # The text streams would turn LF into CRLF, and CR into LF.
         self._input: Any = sys.stdin.buffer
         self._output: Any = sys.stdout.buffer
@@ -49,6 +49,7 @@ class MicroPythonConsole:
         return None
 
     def write(self, data: memoryview, trusted: bool) -> int:
+        """Returns how many bytes went out. `trusted` says that a host is known to be reading."""
         ticks, diff = self._time.ticks_ms, self._time.ticks_diff
         elapsed = abs(diff(ticks(), self._wrote))
         if self._stalled and elapsed < _QUIET_MS:
@@ -71,18 +72,24 @@ class MicroPythonConsole:
         return written
 
 
-class CircuitPythonConsole:
-    def __init__(self) -> None:
-        import supervisor
-        import usb_cdc
+def board_id() -> str:
+    import machine
 
-        # The status bar's writes wait for ever on a host that has stopped reading.
-        supervisor.status_bar.console = False
-        self._port = usb_cdc.console
-        self._port.timeout = self._port.write_timeout = 0
+    return hexlify(machine.unique_id()).decode() if hasattr(machine, "unique_id") else sys.platform
 
-    def read(self) -> "bytes | None":
-        return self._port.read(_PACKET) if self._port.in_waiting else None
 
-    def write(self, data: memoryview, trusted: bool) -> int:
-        return (self._port.write(data) or 0) if self._port.connected else 0
+def arm() -> "Any":
+    import machine
+
+    return machine.WDT(timeout=8000)  # about the most that an RP2040 can count
+
+
+def disarm(watchdog: "Any") -> None:
+    """MicroPython has no call for this."""
+    import machine
+
+    if sys.platform == "rp2":
+        control = 0x400D8000 if "RP2350" in sys.implementation._machine else 0x40058000
+        machine.mem32[control + 0x3000] = 1 << 30  # the register's atomic-clear alias, and its ENABLE bit
+    else:
+        machine.WDT(timeout=86_400_000)  # an ESP32 takes a new timeout: a day

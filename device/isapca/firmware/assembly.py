@@ -1,0 +1,152 @@
+"""Builds a node's pipeline from its settings and its checkpoints. A board loads this only while it does so."""
+
+import gc
+from binascii import crc32
+
+from isapca import ISAPCA
+from isapca.firmware import checkpoints
+from isapca.firmware.node import fresh_number
+from isapca.firmware.pipeline import Pipeline
+from isapca.firmware.settings import resolve
+from isapca.wire.encoder import Encoder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from isapca.firmware.node import Node
+
+    Table = dict[str, Any]
+
+_COMPONENTS = 4
+
+
+def start(node: "Node", config: "Table", records: "Table | None" = None) -> None:
+    """Starts a new stream from a checked config, with the given checkpoint records or else those on the flash."""
+    node.stop()
+    gc.collect()
+    node.config, settings = config, resolve(config)
+    sampler = node.open_sampler(settings)
+    node.boot = (node.boot + fresh_number()) & 0x3FFFFFFF
+    node.channels = crc32("\n".join(list(sampler.names) + list(sampler.units)).encode())
+    pipeline = build(settings, sampler, node.link.outbox.put, node.board, node.boot)
+    # Code that is first loaded in the middle of a run costs samples.
+    pipeline.pca.make_rule(len(sampler.names))
+    for name in checkpoints.PARTS:
+        checkpoints.record(pipeline, name, 0)
+    events = [_restore(node, pipeline, settings, name, records) for name in checkpoints.PARTS]
+    adopt(node, pipeline, settings)
+    if node.fault:
+        events.append({"kind": "restarted", "slot": 0, "cause": node.fault})
+    for event in events:
+        if event:
+            pipeline.send_note(event)
+    node.link.expect_newcomer()
+    node.share_poll(sampler.poll)
+    node.pipeline, node.fault = pipeline, None
+
+
+def build(settings: "Table", sampler: "Any", send: "Callable[[bytes], None]", board: str, boot: int) -> Pipeline:
+    names = sampler.names
+    pca, monitor = new_model(settings, sampler), _new_monitor(settings, sampler)
+    encoder = Encoder(
+        send, settings.get("name", board), boot, names, sampler.units, sampler.period, bounds(settings, names)
+    )
+    return Pipeline(sampler, pca, monitor, encoder)
+
+
+def adopt(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
+    """Takes up the settings that need nothing rebuilt."""
+    sampler, monitor, tuning = pipeline.sampler, pipeline.monitor, settings["monitor"]
+    number = tuning.get("pin")
+    if number != node.settings.get("monitor", {}).get("pin"):
+        pin = None if number is None else node.hardware.pin(number)
+        if node.alarm_pin:
+            node.alarm_pin(False)
+        node.alarm_pin = pin
+    node.settings = settings
+    node.checkpoint_rows = int(settings["checkpoint"] / sampler.period)
+    node.checkpoint_slot = sampler.slot + node.checkpoint_rows
+    sampler.max_wait = settings["max_wait"]
+    pipeline.learning = not (settings["frozen"] and pipeline.pca.n_samples_seen_)
+    if monitor:
+        monitor.sensitivity, monitor.learning = tuning.get("sensitivity", 1.0), tuning.get("learning", "normal")
+
+
+def components(settings: "Table", width: int) -> int:
+    k = settings.get("k") or max(1, min(_COMPONENTS, width // 2))
+    if k > width:
+        raise ValueError("k is %d, but there are only %d channels" % (k, width))
+    return k
+
+
+def bounds(settings: "Table", names: "list[str]") -> "Any":
+    """`max_error` as the encoder takes it. In a table by channel, "*" stands for the rest."""
+    table = settings["max_error"]
+    if not isinstance(table, dict):
+        return table
+    for name in table:
+        if name != "*" and name not in names:
+            raise ValueError("max_error names %r, which is not a channel" % name)
+    for name in names:
+        if name not in table and "*" not in table:
+            raise ValueError('max_error has no bound for %r: add it, or "*" for all the rest' % name)
+    return [table.get(name, table.get("*")) for name in names]
+
+
+def new_model(settings: "Table", sampler: "Any", state: "Table | None" = None) -> "Any":
+    """With `state`, the model has learned what that one had. Unless it is frozen, it goes on as `settings` say."""
+    k = components(settings, len(sampler.names))
+    if settings["rule"] == "paper":
+        pca = ISAPCA.paper(k, **settings.get("paper", {}))
+    else:
+        tuning = {key: settings[key] for key in ("half_life", "sparsity") if key in settings}
+        pca = ISAPCA(k, batch_size=settings["batch_size"], weights=sampler.weights, **tuning)
+    if state is None:
+        return pca
+    if state["n_components"] != k or ("alpha" in state) != bool(pca.paper_settings):
+        raise ValueError("it has another k or rule")
+    if not settings["frozen"]:
+        state = dict(state, half_life=pca.half_life, sparsity=pca.sparsity, weights=pca.weights)
+        state.update(zip(("alpha", "lam", "eta"), pca.paper_settings or ()))
+    return ISAPCA.from_state(state)
+
+
+def _new_monitor(settings: "Table", sampler: "Any") -> "Any":
+    tuning = dict(settings["monitor"])
+    if not tuning.pop("enabled", True):
+        return None
+    from isapca.monitor import Monitor
+
+    tuning.pop("pin", None)
+    width = len(sampler.names)
+    k = tuning.pop("k", None) or components(settings, width)
+    return Monitor(width, k, names=sampler.names, **tuning)
+
+
+def _restore(node: "Node", pipeline: Pipeline, settings: "Table", name: str, records: "Table | None") -> "Table | None":
+    """Returns an event if the checkpoint does not fit, and has been set aside."""
+    if name == "monitor" and not pipeline.monitor:
+        return None
+    try:
+        saved = records[name] if records else node.storage and node.storage.load(name)
+        if not saved:
+            return None
+        if saved["channels"] != node.channels:
+            raise ValueError("it is from other channels")
+        if name == "model":
+            pipeline.pca = new_model(settings, pipeline.sampler, saved["state"])
+        else:
+            pipeline.monitor.restore(saved["state"])
+        return None
+    except (ValueError, KeyError, TypeError) as error:
+        reason = str(error)
+    if name == "monitor":
+        pipeline.monitor = _new_monitor(settings, pipeline.sampler)
+    try:
+        if node.storage and not records:
+            node.storage.set_aside(name)
+    except OSError as error:
+        node.storage_fault = str(error)
+    return {"kind": "set_aside", "slot": 0, "part": name, "reason": reason}
