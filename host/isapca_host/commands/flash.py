@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     if args.check:
         if not args.config:
             raise UserError("--check needs --config FILE")
-        checked = flashing.check(args.config, args.board, args.force)
+        checked = flashing.check_config(args.config, args.board, args.force)
         if not checked.load:
             console.say("Pins, memory and speed are checked only for a board: name one with --board.")
         return console.print_json(checked) if args.json else print(checked)

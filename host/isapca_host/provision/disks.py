@@ -15,7 +15,7 @@ _CHUNK = 1536
 _DRAFT = "isapca.part"
 _HELPERS = """
 import binascii, os
-def checksums(folder, found):
+def listing(folder, found):
     try:
         entries = list(os.ilistdir("/" + folder))
     except OSError:
@@ -23,9 +23,9 @@ def checksums(folder, found):
     for entry in entries:
         path = folder + "/" + entry[0]
         if entry[1] == 0x4000:
-            checksums(path, found)
+            listing(path, found)
         else:
-            found[path] = checksum(path)
+            found[path] = os.stat("/" + path)[6], checksum(path)
     return found
 def checksum(path):
     crc = 0
@@ -43,10 +43,14 @@ def make_parents(path):
 """
 
 
+def fingerprint(content: bytes) -> list[int]:
+    return [len(content), zlib.crc32(content)]
+
+
 class Disk(Protocol):
     def top_level(self) -> list[str]: ...
-    def checksums(self, folder: str) -> dict[str, int]:
-        """The CRC-32 of every file under `folder`."""
+    def listing(self, folder: str) -> dict[str, list[int]]:
+        """The size and CRC-32 of every file under `folder`."""
 
     def free(self) -> int: ...
     def read(self, path: str) -> bytes: ...
@@ -65,8 +69,8 @@ class ReplDisk:
     def top_level(self) -> list[str]:
         return self.repl.ask("result = os.listdir('/')")
 
-    def checksums(self, folder: str) -> dict[str, int]:
-        return self.repl.ask(f"result = checksums({folder!r}, {{}})")
+    def listing(self, folder: str) -> dict[str, list[int]]:
+        return self.repl.ask(f"result = listing({folder!r}, {{}})")
 
     def free(self) -> int:
         return self.repl.ask("disk = os.statvfs('/')\nresult = disk[1] * disk[3]")
@@ -99,9 +103,9 @@ class Drive:
     def top_level(self) -> list[str]:
         return os.listdir(self.root)
 
-    def checksums(self, folder: str) -> dict[str, int]:
+    def listing(self, folder: str) -> dict[str, list[int]]:
         files = (path for path in (self.root / folder).rglob("[!.]*") if path.is_file())
-        return {path.relative_to(self.root).as_posix(): zlib.crc32(path.read_bytes()) for path in files}
+        return {path.relative_to(self.root).as_posix(): fingerprint(path.read_bytes()) for path in files}
 
     def free(self) -> int:
         return shutil.disk_usage(self.root).free

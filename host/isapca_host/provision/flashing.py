@@ -49,7 +49,7 @@ def flash(
     """
     table = load_config(config) if isinstance(config, str | Path) else config
     if table is not None:
-        check(table, board, force=True)
+        check_config(table, board, force=True)
     with connect(port) as repl:
         identity = repl.identify()
         say(f"{repl.port}: {identity}")
@@ -80,7 +80,7 @@ def flash(
     return Flashed(repl.port, identity, checked, compiled, written, kept, firmware)
 
 
-def check(config: Path | str | dict[str, Any], board: str | None = None, force: bool = False) -> fit.Fit:
+def check_config(config: Path | str | dict[str, Any], board: str | None = None, force: bool = False) -> fit.Fit:
     """Checks a config with no board attached, for the profile `board` or the one that the config names."""
     table = load_config(config) if isinstance(config, str | Path) else config
     name = board or table.get("board")

@@ -2,13 +2,13 @@
 
 import itertools
 import json
-import zlib
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from isapca_host import console
 from isapca_host.errors import UserError
-from isapca_host.provision.disks import Disk
+from isapca_host.provision.disks import Disk, fingerprint
 
 CONFIG = "isapca.json"
 LIBRARY = "lib/isapca"
@@ -30,13 +30,15 @@ def install(
 
     Returns the files written, and the new name of each that was set aside.
     """
-    present, top_level = disk.checksums(LIBRARY), disk.top_level()
-    changed = {path: content for path, content in library.items() if present.get(path) != zlib.crc32(content)}
+    present, top_level = disk.listing(LIBRARY), disk.top_level()
+    changed = {path: content for path, content in library.items() if present.get(path) != fingerprint(content)}
     changed |= {path: content for path, content in own.items() if path not in top_level or disk.read(path) != content}
     # A stale .py would be imported in place of its .mpy.
     stale = [path for path in present if path not in library]
-    needed = sum(len(content) + _BLOCK // 8 for path, content in changed.items() if path not in present)
-    if not stale and needed > (free := disk.free()):
+    freed = sum(_on_flash(size) for path, (size, _) in present.items() if path in changed or path in stale)
+    sizes = [_on_flash(len(content)) for content in changed.values()]
+    # Each file is written beside the one that it replaces.
+    if (needed := sum(sizes) + max(sizes, default=0) - freed) > (free := disk.free()):
         raise UserError(f"the board has {free // 1000} kB free, and this needs {needed // 1000} kB: delete some files")
 
     # A copy of the package at the root would be imported in place of the one in lib.
@@ -44,7 +46,7 @@ def install(
     if "code.py" in own:  # CircuitPython would start code.txt first
         in_the_way += [name for name in top_level if name == "code.txt"]
     if drop_overrides:
-        in_the_way += [path for path in disk.checksums(STATE) if path.startswith(f"{STATE}/settings.")]
+        in_the_way += [path for path in disk.listing(STATE) if path.startswith(f"{STATE}/settings.")]
     kept = {}
     for path in stale:
         disk.remove(path)
@@ -64,3 +66,7 @@ def _set_aside(disk: Disk, path: str, taken: list[str]) -> str:
     copy = next(name for name in names if name not in taken)
     disk.rename(path, copy)
     return copy
+
+
+def _on_flash(size: int) -> int:
+    return math.ceil(size / _BLOCK) * _BLOCK

@@ -36,7 +36,8 @@ def load(name: str) -> Profile:
     if "like" in table:
         base = vars(load(table["like"]))
         table = {**base, **table, "pins": base["pins"] | table.get("pins", {})}
-    return Profile(**dict(table, name=name))
+    table["name"] = name
+    return Profile(**table)
 
 
 def detect(runtime: str, machine: str) -> Profile | None:

@@ -14,7 +14,7 @@ def complete(config: Table, profile: Profile) -> Table:
     config = copy.deepcopy(config) | {"board": profile.name}
     # A table of the wrong shape is passed over here, and refused by the sensors' own checks.
     sensors = _tables(config.get("sensor"))
-    buses = _tables([config.setdefault("i2c", {}), *(sensor.get("i2c") for sensor in sensors)])
+    buses = _tables([*(sensor.get("i2c") for sensor in sensors), config.setdefault("i2c", {})])
     for table in buses:
         table |= profile.defaults["i2c"] | table
     _assign_buses(buses, "id", ("sda", "scl"), "I2C bus", profile.pins["i2c"], profile)
@@ -48,10 +48,9 @@ def _assign_buses(
             which = f"{kind} {table[id_key]}" if id_key in table else kind
             raise ValueError(f"the {profile.title} has no {which} with {wanted}: {offers}")
         free = [bus for bus in reaching if taken.get(bus, pins) == pins]
-        if not free:
-            raise ValueError(f"the {profile.title} has no {kind} left for {wanted}")
-        table[id_key] = free[0]
-        taken[free[0]] = pins
+        # Whether two tables on one bus clash depends on their being used, which the sensors' checks know.
+        table[id_key] = (free or reaching)[0]
+        taken[table[id_key]] = pins
 
 
 def _offer(bus: Table, role: str, profile: Profile) -> str:
