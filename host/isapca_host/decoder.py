@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from isapca.wire import frames
+from isapca.wire.encoder import MAX_CHANNELS
 from isapca_host.decoder_blocks import BlockReader
 from isapca_host.decoder_frames import Malformed, Splitter, read_varints, unstuff
 from isapca_host.errors import UserError
 from isapca_host.items import Event, Evidence, Gap, Health, Item, Model, Schema
 
-MAX_CHANNELS = 4096
 HELD_NOTES = 1024  # events and evidence that may wait for their schema
 
 
@@ -110,7 +110,7 @@ class Decoder:
         return number >= expected
 
     def _key(self, schema: Schema, number: int, payload: bytes, items: list[Item]) -> None:
-        (rows, slot), payload = read_varints(payload, 2)
+        (rows, slot, first, components, mode), payload = read_varints(payload, 5)
         self._nearby = number
         if number < self.blocks:
             return
@@ -120,7 +120,8 @@ class Decoder:
             self.health.lost_rows += rows - self._rows
             items.append(self._gap(self._slot, rows - self._rows, "lost"))
         self.blocks, self._rows, self._slot, self._joined = number, rows, slot, True
-        self._block(BlockReader(schema), payload, items)
+        self._reader = None
+        self._block(BlockReader(schema, components, mode, first), payload, items)
 
     def _delta(self, frame: bytes, items: list[Item]) -> bool:
         """Says whether `frame` is a delta of this stream, and decodes it if it is the next one."""
@@ -139,7 +140,7 @@ class Decoder:
 
     def _block(self, reader: BlockReader, payload: bytes, items: list[Item]) -> None:
         self._reader = None  # a reader that fails part of the way through is never used again
-        block = reader.read(payload, self.blocks, self._slot)
+        block = reader.read(payload, self.blocks)
         self._reader, self.needs_restart = reader, False
         count, end = len(block.slots), int(block.slots[-1]) + 1
         if end - self._slot > count:

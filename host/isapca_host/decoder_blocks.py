@@ -1,30 +1,58 @@
-"""Rebuilds rows from the payloads of blocks."""
+"""Reads what the blocks of both modes share: their size, their slots and the monitor's verdict."""
 
 import numpy as np
 
-from isapca.wire.encoder import STATES
-from isapca_host.decoder_frames import read_varints
-from isapca_host.items import Block, Model, Schema
+from isapca.wire.encoder import CHANGES, GAPS, MAX_ROWS, MAX_SAMPLES, NEW_STATE, RESIZED, SCORE, STATES
+from isapca.wire.writer import NUMBER, fresh_odds
+from isapca_host.decoder_bounded import BoundedReader
+from isapca_host.decoder_frames import Malformed
+from isapca_host.decoder_scores import ScoreReader
+from isapca_host.decoder_tokens import tokens
+from isapca_host.items import Block, Schema
+
+MAX_COMPONENTS = 512
 
 
 class BlockReader:
-    """Reads a key's payload and then those of the deltas that follow it."""
+    """Reads a key's payload and then those of the deltas that follow it. `slot` is that of the key's first row."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+    def __init__(self, schema: Schema, components: int, mode: int, slot: int) -> None:
+        self._schema, self._slot, self._width = schema, slot, len(schema.names)
+        if mode > 1 or not 0 < components <= min(self._width, MAX_COMPONENTS):
+            raise Malformed("a key of an impossible shape")
+        self._mode = (ScoreReader, BoundedReader)[mode](components, self._width)
+        self._odds = fresh_odds().tolist()
+        self._count = self._state = self._score = 0
 
-    def read(self, payload: bytes, number: int, slot: int) -> Block:
-        d = len(self.schema.names)
-        (count, k, state), payload = read_varints(payload, 3)
-        listed, payload = read_varints(payload, count)
-        score, mean, scale, loadings, values = np.split(np.frombuffer(payload, "<f4"), np.cumsum([1, d, d, k * d]))
-        model, values, slots = (
-            Model(number, loadings.reshape(k, d), mean, scale),
-            values.reshape(-1, d),
-            np.array(listed),
-        )
-        scores = np.nan_to_num((values - mean) / scale) @ np.linalg.pinv(model.components)
-        times = slots * self.schema.period
+    def read(self, payload: bytes, number: int) -> Block:
+        take = tokens(payload, self._odds)
+        changes = take(CHANGES)
+        if changes & RESIZED:
+            self._count = take(NUMBER)
+        count = self._count
+        if not 0 < count <= min(MAX_ROWS, MAX_SAMPLES // self._width):
+            raise Malformed("a block of an impossible size")
+        slots = np.arange(self._slot, self._slot + count)
+        if changes & GAPS:
+            gaps = take(NUMBER)
+            if gaps > count + 1:
+                raise Malformed("more gaps than rows")
+            for _ in range(gaps):
+                row = take(NUMBER)
+                slots[row:] += take(NUMBER) + (take(NUMBER) << 20)
+        self._slot = int(slots[-1]) + 1
+        if changes & NEW_STATE:
+            self._state = take(NUMBER)
+        score = None
+        if self._state:
+            self._score += take(SCORE)
+            if self._state >= len(STATES) or not 0 <= self._score < 512:
+                raise Malformed("an impossible verdict")
+            score = 2 ** ((self._score - 32.5) / 8) if self._score else 0.0
+        if self._slot >> 56:
+            raise Malformed("an impossible slot")
+        model, scores, values, error = self._mode.read(take, count, number)
+        times = slots * self._schema.period
         return Block(
-            self.schema, model, slots, times, scores, values, 0.0, float(score[0]) if state else None, STATES[state]
+            self._schema, model, slots, times, scores, values, error, score, STATES[self._state], self._mode.bounds
         )

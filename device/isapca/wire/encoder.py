@@ -1,22 +1,30 @@
 """Turns blocks and events into frames."""
 
 import json
-import struct
-from array import array
+from math import ceil, log
 
+from isapca.kernels import portable
 from isapca.wire import frames
+
+portable.load("isapca.wire.writer")
+from isapca.wire.writer import NUMBER, Writer  # noqa: E402
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
+    from isapca.kernels import Stack
     from isapca.rows import Rows
 
 STATES = (None, "commissioning", "watching", "alarm", "paused")
 KEY_BLOCKS = 64  # a host that cannot ask recovers from a lost frame within this many blocks
 SCHEMA_BLOCKS = 1024  # and can join within this many
 EVIDENCE_BYTES = 1024
+MAX_CHANNELS, MAX_ROWS, MAX_SAMPLES = 4096, 1024, 1 << 19  # of one block
+
+CHANGES, SCORE = 2, 16  # contexts
+RESIZED, GAPS, NEW_STATE = 1, 2, 4  # the bits of the CHANGES token
 
 
 class Encoder:
@@ -36,7 +44,10 @@ class Encoder:
         period: float,
         max_error: "float | Sequence[float] | str | None" = None,
     ) -> None:
+        if len(names) > MAX_CHANNELS:
+            raise ValueError("the wire carries %d channels at most, not %d" % (MAX_CHANNELS, len(names)))
         self._send = send
+        self._writer = Writer()
         self._boot = boot
         self._names = names
         self._units = units
@@ -49,7 +60,13 @@ class Encoder:
         self.set_max_error(max_error)
 
     def set_max_error(self, max_error: "float | Sequence[float] | str | None") -> None:
-        self._about["max_error"] = max_error
+        if max_error is not None:
+            from isapca.wire.bounded import check
+
+            check(max_error, len(self._names))
+        self._max_error = self._about["max_error"] = max_error
+        self._rule: Any = None
+        self._coder: Any = None
         self.restart()
 
     def restart(self) -> None:
@@ -74,23 +91,79 @@ class Encoder:
                 last = word
         return frames.pack(bytes(body))
 
-    def block(self, rows: "Rows", pca: "Any", score: "float | None" = None, state: "str | None" = None) -> None:
-        """Sends the rows that `pca` has just seen, with the monitor's peak score and state."""
+    def block(
+        self, rows: "Rows", pca: "Any", score: "float | None" = None, state: "str | None" = None, scaled: "Stack" = None
+    ) -> None:
+        """Sends rows with the monitor's peak score and state.
+
+        `scaled` is what `pca.learn(rows)` returned. Leave it out if other rows have been scaled since, or none learned.
+        """
+        if rows.count > MAX_ROWS or rows.count * len(self._names) > MAX_SAMPLES:
+            raise ValueError("the wire cannot carry a block of %d rows of %d" % (rows.count, len(self._names)))
+        if pca.rule is not self._rule:
+            self._start(pca)
         self._introduce()
-        slots = [rows.slot_of(row) for row in range(rows.count)]
-        floats = array("f", list(pca.mean_) + list(pca.scale_) + [x for row in pca.components_ for x in row])
-        payload = frames.varints(rows.count, len(pca.components_), STATES.index(state), *slots)
-        payload += struct.pack("<f", score or 0) + bytes(floats) + bytes(rows.values[: rows.count * len(self._names)])
-        if self.blocks >= self._key_due:
+        key = self.blocks >= self._key_due or not 0 <= rows.slot - self._slot < 1 << 27 or self._coder.wants_key
+        if key:
             self._key_due = self.blocks + KEY_BLOCKS
-            head = frames.varints(frames.KEY, self._boot, self.blocks, self._rows, self._slot)
-            self._send(frames.pack(head + payload))
+            self._count = self._state = self._score = 0
+            self._writer.restart()
+            self._coder.restart()
+            head = frames.varints(
+                frames.KEY,
+                self._boot,
+                self.blocks,
+                self._rows,
+                self._slot,
+                rows.slot,
+                pca.n_components,
+                self._coder.MODE,
+            )
+            self._slot = rows.slot
         else:
             head = bytes((frames.DELTA | self.blocks & 127,))
-            self._send(frames.pack(head + payload, frames.seed_of(self._boot, self.blocks)))
+        self._header(rows, score or 0.0, STATES.index(state))
+        self._coder.encode(rows, pca, scaled)
+        self._send(frames.pack(head + self._writer.finish(), 0 if key else frames.seed_of(self._boot, self.blocks)))
         self.blocks += 1
         self._rows += rows.count
-        self._slot = rows.slot_of(rows.count - 1) + 1
+
+    def _start(self, pca: "Any") -> None:
+        self._rule, self._coder, shape = pca.rule, None, (pca.n_components, len(self._names))
+        if self._max_error is None:
+            from isapca.wire.scores import ScoreCoder
+
+            self._coder = ScoreCoder(self._writer, *shape)
+        else:
+            from isapca.wire.bounded import BoundedCoder
+
+            self._coder = BoundedCoder(self._writer, *shape, self._max_error)
+        self.key()
+
+    def _header(self, rows: "Rows", score: float, state: int) -> None:
+        put, count, gaps = self._writer.put, rows.count, rows.gaps
+        if rows.slot != self._slot:
+            gaps = ((0, rows.slot - self._slot),) + tuple(gaps)
+        put(CHANGES, (count != self._count) * RESIZED | bool(gaps) * GAPS | (state != self._state) * NEW_STATE)
+        if count != self._count:
+            self._count = count
+            put(NUMBER, count)
+        self._slot += count
+        if gaps:
+            put(NUMBER, len(gaps))
+            for row, missed in gaps:
+                put(NUMBER, row)
+                put(NUMBER, missed & 0xFFFFF)
+                put(NUMBER, missed >> 20)
+                self._slot += missed
+        if state != self._state:
+            self._state = state
+            put(NUMBER, state)
+        if state:
+            # Rounding up keeps a score on its side of 1.
+            code = ceil(11.5416 * log(min(score, 1e9))) + 32 if score > 0.0625 else 0
+            put(SCORE, code - self._score)
+            self._score = code
 
     def event(self, event: dict) -> None:
         """`event` has "kind" and "slot", and "boot" if it is from an earlier start."""

@@ -1,0 +1,83 @@
+"""Rebuilds rows whose every sample is within a bound, with the board's own predictor."""
+
+import numpy as np
+
+from isapca.wire import bounded as wire
+from isapca.wire import bounded_loops as loops
+from isapca.wire.bounded_loops import ABSENT, CODED, EXACT, FIELDS, GRID, LAST, LEVEL, MODE_BEFORE, STILL, ZERO
+from isapca_host.decoder_frames import Malformed
+from isapca_host.decoder_tokens import Take, places, take_float
+from isapca_host.items import Model
+
+
+class BoundedReader:
+    """No scores travel in this mode. They are the decoded rows' least-squares scores on the key's model."""
+
+    def __init__(self, components: int, width: int) -> None:
+        self._k, self._width = components, width
+        self._state = [0] * (FIELDS * width)
+        self._model: Model | None = None
+
+    def read(self, take: Take, rows: int, number: int) -> tuple[Model, np.ndarray, np.ndarray, float]:
+        if self._model is None:
+            self._read_key(take)
+        shared = [loops.SCORE_ZERO] * (self._k * rows)
+        exceptions: list[tuple[int, int, float]] = []
+        columns = [self._column(take, j, rows, shared, exceptions) for j in range(self._width)]
+        values = np.ldexp(np.array(columns, float).T - ZERO, self._exponents + self._state[GRID::FIELDS], order="C")
+        for row, j, reading in exceptions:
+            values[row, j] = reading
+        present = np.isfinite(values)
+        if self._model is None:
+            mean = values.sum(0, where=present) / np.maximum(present.sum(0), 1)
+            self._model = Model(number, self._loadings, mean, self._units)
+        scaled = np.where(present, (values - self._model.mean) / self._units, 0)
+        return self._model, scaled.dot(self._inverse), values, self._error
+
+    def _read_key(self, take: Take) -> None:
+        width = self._width
+        codes, units = np.cumsum([(take(wire.BOUND), take(wire.UNIT)) for _ in range(width)], axis=0).T
+        if codes.min() < 0 or codes.max() > 0xFFFF or abs(units).max() > 260:
+            raise Malformed("an impossible bound or scale")
+        loadings = [0] * (self._k * width)
+        for at in places(take, wire.LOADING_GAP, len(loadings)):
+            loadings[at] = take(wire.LOADING)
+        self._groups = wire.groups_of(loadings, width)
+        self._loadings = np.reshape(loadings, (self._k, width)) / (2 * width**0.5)
+        self._inverse = np.linalg.pinv(self._loadings, rtol=1e-3)
+        self._units = 2 ** (units / 2)
+        levels, exponents = np.where(codes, 256 + codes % 256, 1), np.where(codes, codes // 256 - 135, 0)
+        self._levels, self._exponents = levels.tolist(), exponents - 1  # a state counts its grid from 1
+        self.bounds = np.ldexp(levels * (codes > 0), exponents)
+        # Errors spread evenly up to each bound would give this. A channel that moves less than its bound errs less.
+        self._error = float(np.sqrt(np.mean(np.minimum(self.bounds / self._units, 3**0.5) ** 2) / 3))
+
+    def _column(
+        self, take: Take, j: int, rows: int, shared: list[int], exceptions: list[tuple[int, int, float]]
+    ) -> list[int]:
+        state, own = self._state, j * FIELDS
+        mode = state[own + MODE_BEFORE]
+        state[own + MODE_BEFORE] = mode = mode + take(loops.MODE + min(mode, CODED))
+        if mode == STILL and state[own + GRID]:
+            loops.settle(state, own, state[own + LAST], state[own + GRID] - 1)
+            return [state[own + LAST]] * rows
+        column = [LEVEL] * rows
+        if mode == ABSENT:
+            exceptions += [(row, j, np.nan) for row in range(rows)]
+            return column
+        grid, irregular = divmod(mode - CODED, 2)
+        if grid < 0 or not self._levels[j] >> grid:
+            raise Malformed("an impossible mode")
+        near, kind = (self._levels[j] >> grid) - 1, LEVEL
+        for row in range(rows if irregular else 0):
+            column[row] = kind = max(0, LEVEL - take(loops.KIND + kind))
+            if kind != LEVEL:
+                exceptions.append((row, j, take_float(take) if kind == EXACT else np.nan))
+        if LEVEL in column:
+            if state[own + GRID] != grid + 1:
+                loops.settle(state, own, ZERO + take(loops.START) * (2 * near + 1), grid)
+            group, negative = divmod(self._groups[j], 2)
+            loops.predict(0, 0, column, rows, state, own, near, shared, 2 * group * rows + negative, [0], take)
+            if abs(state[own + LAST] - ZERO) > ZERO:
+                raise Malformed("an impossible level")
+        return column
