@@ -3,7 +3,7 @@
 from ..rules import ANYTHING, FLAG, TEXT, between, check_table, number, one_of, whole
 from . import TYPES, open_sources
 from .hardware import I2C_DEFAULTS, UART_BUFFER
-from .sampler import EARLIER_ROWS, SPARE_ROWS
+from .sampler import buffer_rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -129,7 +129,7 @@ def check(config: "dict[str, Any]", adc_pins: "tuple[int, ...]" = (26, 27, 28)) 
             raise ValueError("%s: %s" % (label, error))
     if len(plan.names) > MOST_CHANNELS:
         raise ValueError("the sensors have %d channels, and the limit is %d" % (len(plan.names), MOST_CHANNELS))
-    plan.heap += 4 * len(plan.names) * (1 + EARLIER_ROWS + (config.get("batch_size") or 32) + SPARE_ROWS)
+    plan.heap += 4 * len(plan.names) * (1 + buffer_rows(rate, config.get("batch_size") or 32))
     return plan
 
 

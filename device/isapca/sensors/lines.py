@@ -72,12 +72,13 @@ class Lines(Source):
         return _SERVICE_MS - since(now, self._drained)
 
     def feed(self, data: bytes, now: int) -> None:
-        lines = ((self._partial or b"") + data).replace(b"\r", b"\n").split(b"\n")
-        if self._partial is None:
-            lines.pop(0)
-        self._partial = lines.pop() if lines else None
-        if self._partial and len(self._partial) > LONGEST_LINE:
-            self._rejected, self._partial = self._partial[:40], None
+        lines = data.replace(b"\r", b"\n").split(b"\n")
+        lines[0] = b"" if self._partial is None else self._partial + lines[0]
+        rest = lines.pop()
+        if lines or self._partial is not None:
+            self._partial = rest
+        if len(rest) > LONGEST_LINE:
+            self._rejected, self._partial = rest[:40], None
         if not self._channels:
             lines.reverse()  # only the newest good line matters
         for line in lines:

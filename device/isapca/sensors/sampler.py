@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from .source import Source
 
 EARLIER_ROWS = 8  # kept from before the block, as evidence for an alarm
-SPARE_ROWS = 16  # room for those that arrive while the block is worked on
 
 _STOPPED, _SETTLING, _RUNNING = 0, 1, 2
 _FIRST_RETRY_MS = 50
@@ -55,7 +54,7 @@ class Sampler:
 
         width = self._width = len(self.names)
         self._row = _floats(width)
-        self._slots = [0] * (EARLIER_ROWS + block_rows + SPARE_ROWS)
+        self._slots = [0] * buffer_rows(rate, block_rows)
         self._buffer = _floats(len(self._slots) * width)
         self._end = EARLIER_ROWS  # where the next row goes
         self._taken = self._earlier = 0
@@ -211,6 +210,12 @@ class Sampler:
         source.failed_at = now
         source.state = _STOPPED
         source.wake = after(now, source.retry_ms)
+
+
+def buffer_rows(rate: float, block_rows: int) -> int:
+    """The earlier rows, the block, and those that arrive while it is worked on: half as many, or 15 ms for each."""
+    rows = max(block_rows, 32)
+    return EARLIER_ROWS + block_rows + min(rows // 2, 2 + int(0.015 * rows * rate))
 
 
 def _floats(count: int) -> "Any":

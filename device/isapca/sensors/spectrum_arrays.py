@@ -2,19 +2,11 @@
 
 from math import pi
 
-from ..kernels.arrays import ULAB, np
+from ..kernels.arrays import np
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-
-def _magnitudes(signal: "Any") -> "Any":
-    if ULAB:  # what its `fft` returns depends on how it was built
-        from ulab.utils import spectrogram
-
-        return spectrogram(signal)
-    return abs(np.fft.fft(signal))
 
 
 class Spectrum:
@@ -30,7 +22,11 @@ class Spectrum:
         signal = np.frombuffer(samples, dtype=np.int16)[axis::3].copy().byteswap() * 1.0
         low, high, mean = np.min(signal), np.max(signal), np.mean(signal)
         signal -= mean
-        magnitudes = _magnitudes(signal * self._window)
-        bands = [magnitudes[self._edges[i] : self._edges[i + 1]] for i in range(len(self._edges) - 1)]
-        power = np.dot(signal, signal) / len(signal)
-        return max(high, -low), max(high - mean, mean - low), power, [np.dot(band, band) for band in bands]
+        spectrum = np.fft.fft(signal * self._window)
+        # A ulab that was built without complex numbers gives the two parts.
+        real, imaginary = spectrum if isinstance(spectrum, tuple) else (np.real(spectrum), np.imag(spectrum))
+        bands = []
+        for i in range(len(self._edges) - 1):
+            x, y = real[self._edges[i] : self._edges[i + 1]], imaginary[self._edges[i] : self._edges[i + 1]]
+            bands.append(np.dot(x, x) + np.dot(y, y))
+        return max(high, -low), max(high - mean, mean - low), np.dot(signal, signal) / len(signal), bands

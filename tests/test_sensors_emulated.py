@@ -1,0 +1,66 @@
+"""The whole firmware reading simulated chips on an emulated Pico, for each image in ISAPCA_IMAGES."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+
+from isapca_host.board import Board
+from isapca_host.items import Block, Event, Gap
+from isapca_host.provision import payload
+from isapca_sim.chips import SimulatedHardware
+from tools import runtimes
+from tools.benchmarks.sensors import wiring
+from tools.emulator import Emulator
+
+pytestmark = pytest.mark.parametrize("image", [i for i in os.environ.get("ISAPCA_IMAGES", "").split(os.pathsep) if i])
+
+UART = {"tx": 8, "rx": 9}
+
+
+def stream(image, config, hardware, seconds):
+    """The decoded slots and values of the first so many seconds, with the events and gaps."""
+    pico = Emulator(image, **wiring(hardware))
+    files = {"main.py": payload.MAIN.read_bytes(), "isapca.json": json.dumps(config).encode()}
+    pico.load(runtimes.library(not pico.circuitpython, "armv6m") | files)
+    items = []
+    with pico, Board(pico.port, patience=600) as board:
+        while board.health.rows < seconds * config["rate"]:
+            items += board.read(1)[1]
+            assert not [item for item in items if isinstance(item, Event) and item.kind == "error"]
+            assert pico.seconds < 2 * seconds + 30
+    blocks = [item for item in items if isinstance(item, Block)]
+    slots, values = (np.concatenate([getattr(block, part) for block in blocks]) for part in ("slots", "values"))
+    return slots, values, [item for item in items if isinstance(item, Event | Gap)]
+
+
+def test_i2c_and_uart_at_100_hz_miss_no_sample(image):
+    lines = {"type": "lines", "baud": 115200, "channels": ["sent", "flow", "level"], **UART}
+    config = {"rate": 100, "k": 3, "sensor": [{"type": "mpu6050"}, lines]}
+    hardware = SimulatedHardware(config)
+    # Both sensors tell the true time, so each row shows when it was taken.
+    hardware.bus.devices[0x68].gyro = lambda now: (now % 4 * 100, 0, 0)
+    hardware.machine.uarts[9].line = lambda now: b"%.2f,%.3f,%.3f\r\n" % (now, *hardware.pump.readings(now, 2))
+    slots, values, others = stream(image, config | {"max_error": 0.004}, hardware, 20)
+    assert not [item for item in others if isinstance(item, Gap) or item.kind.startswith(("sensor", "overflow"))]
+    assert slots.tolist() == list(range(len(slots))) and np.isfinite(values[5:]).all()
+    taken = np.unwrap(values[5:, 4] / 100, period=4)
+    assert np.ptp(taken - slots[5:] / 100) < 0.011
+    assert np.ptp(taken - values[5:, 7]) < 0.025
+
+
+def test_tones_land_in_their_bands_while_the_meter_times_out(image):
+    meter = {"type": "modbus", "direction": 7, "registers": [{"name": "power", "address": 0}], **UART}
+    config = {"rate": 4, "max_error": 0.001, "sensor": [{"type": "vibration"}, meter]}
+    hardware = SimulatedHardware(config)
+    hardware.bus.devices[0x68].accel = lambda times: np.sin(2 * np.pi * np.outer(times, (25, 180, 0))) * (3, 1, 0) + 5
+    hardware.machine.uarts[9] = lambda request: b""
+    slots, values, others = stream(image, config, hardware, 10)
+    assert slots.tolist() == list(range(len(slots)))
+    assert [(item.kind, item.details["reason"]) for item in others] == [
+        ("sensor_lost", "Modbus unit 1 timed out at address 0")
+    ]
+    bands = values[2:, 2:6] * np.sqrt(2)
+    assert bands[:, 0] == pytest.approx(3, rel=0.05) and bands[:, 3] == pytest.approx(1, rel=0.05)
+    assert bands[:, 1:3].max() < 0.05 and np.isnan(values[:, 6]).all()
