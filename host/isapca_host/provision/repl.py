@@ -131,4 +131,4 @@ def connect(port: str | None = None) -> Iterator[Repl]:
             if repl.stopped:
                 transport.serial.write(b"\x03")
                 repl.restart()
-            transport.close()
+        ports.close_port(transport.serial)
