@@ -8,6 +8,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import astuple
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -16,7 +17,7 @@ import numpy as np
 from isapca_host import files
 from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError
-from isapca_host.items import Health, Item
+from isapca_host.items import Block, Health, Item
 from isapca_host.timeline import Clock, FileTimes, Timeline
 
 MAGIC = b"\x89ISAPCA"
@@ -118,41 +119,66 @@ def _split(file: BinaryIO) -> Iterator[bytes | Clock | FileTimes]:
             rest = rest[1:]
 
 
-class Recording:
-    """Iterates over a recording's items with their times placed, in constant memory.
+def _check(path: Path) -> None:
+    with path.open("rb") as file:
+        head = file.read(len(MAGIC) + 1)
+    if head[:-1] != MAGIC:
+        raise UserError(f"{path} is not a recording: those come from `isapca stream` and `isapca replay --record`")
+    if head[-1] != VERSION:
+        raise UserError(f"{path} is a version {head[-1]} recording, and this reads version {VERSION}: upgrade isapca")
 
-    `health`, `position` (bytes read, of `size`) and `dated` (times are Unix time) follow the iteration.
+
+class Recording:
+    """Iterates over the items of one or more files, with their times placed, in constant memory.
+
+    Live recordings of one board read as one stream: what a board sent to both comes once, and a gap between them is
+    marked. `path`, `health`, `position` (bytes read, of `size`) and `dated` (times are Unix time)
+    follow the iteration.
     """
 
-    def __init__(self, path: Path | str) -> None:
-        self.path = Path(path)
-        with self.path.open("rb") as file:
-            head = file.read(len(MAGIC) + 1)
-        if head[:-1] != MAGIC:
-            raise UserError(f"{path} is not a recording: those come from `isapca stream` and `isapca replay --record`")
-        if head[-1] != VERSION:
-            raise UserError(
-                f"{path} is a version {head[-1]} recording, and this reads version {VERSION}: upgrade isapca"
-            )
-        self.size = self.path.stat().st_size
-        self.position = 0
-        self.health = Health()
+    def __init__(self, *paths: Path | str) -> None:
+        self.paths = [Path(path) for path in paths]
+        for path in self.paths:
+            _check(path)
+        self.size = sum(path.stat().st_size for path in self.paths)
+        self.path, self.position = self.paths[0], 0
         self.dated = False
+        self._healths: list[Health] = []
+
+    @property
+    def health(self) -> Health:
+        return Health(*map(sum, zip(*map(astuple, self._healths), strict=True)))
 
     def __iter__(self) -> Iterator[Item]:
         decoder, timeline = Decoder(), Timeline()
-        self.health = decoder.health
-        with self.path.open("rb") as file:
-            file.seek(len(MAGIC) + 1)
-            for piece in _split(file):
-                self.position = file.tell()
-                if isinstance(piece, bytes):
-                    yield from (timeline.place(item) for item in decoder.feed(piece) if isinstance(item, Item))
-                else:
-                    timeline.add(piece)
-                    self.dated = timeline.dated
+        self._healths, self.position = [decoder.health], 0
+        for path in self.paths:
+            self.path = path
+            with path.open("rb") as file:
+                start = self.position
+                file.seek(len(MAGIC) + 1)
+                pieces = _split(file)
+                first = next(pieces, b"")
+                # A live recording starts with a clock. Replays all number their blocks alike, so each starts afresh.
+                if decoder.schema and not (timeline.clocks and isinstance(first, Clock)):
+                    yield from map(timeline.place, decoder.close())
+                    decoder, timeline = Decoder(), Timeline()
+                    self._healths.append(decoder.health)
+                rows = decoder.health.rows
+                for piece in chain([first], pieces):
+                    self.position = start + file.tell()
+                    if isinstance(piece, bytes):
+                        self.dated = timeline.dated
+                        yield from map(timeline.place, decoder.feed(piece))
+                    else:
+                        timeline.add(piece)
+            # A decoder drops the blocks that it is past, and a whole file must not vanish like that.
+            if 0 < rows == decoder.health.rows and any(isinstance(item, Block) for item in Recording(path)):
+                raise UserError(
+                    f"{path} has only rows that are repeated or out of order: give the recordings oldest first"
+                )
         yield from map(timeline.place, decoder.close())
 
 
-def read_recording(path: Path | str) -> Recording:
-    return Recording(path)
+def read_recording(*paths: Path | str) -> Recording:
+    return Recording(*paths)

@@ -12,7 +12,7 @@ from isapca_host.decoder import Decoder
 from isapca_host.decoder_frames import MAX_FRAME, unstuff
 from isapca_host.items import Block, Gap
 from isapca_host.recording import Recorder
-from isapca_host.timeline import Clock
+from isapca_host.timeline import Clock, Timeline
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def part_name(path: Path, number: int) -> Path:
 
 
 class RotatingRecorder:
-    """A part starts with the schema, the clock and a key block, so every row is in exactly one part.
+    """A part starts with the clocks, the schema and a key block, so every row is in exactly one part.
 
     `ask_for_key` is called when a part is due to end, so that it need not wait for the board's next regular key.
     """
@@ -37,8 +37,9 @@ class RotatingRecorder:
         self._base, self._rotation, self._ask_for_key, self._force = path, rotation, ask_for_key, force
         self._decoder = Decoder()  # Only decoding tells a new key from one that was sent again.
         self._schema = self._unfinished = b""
-        self._clock: Clock | None = None
+        self._timeline = Timeline()
         self._number = 0
+        self._asked = self._has_rows = False
         self._open()
 
     @property
@@ -46,7 +47,7 @@ class RotatingRecorder:
         return self._part.path
 
     def clock(self, clock: Clock) -> None:
-        self._clock = clock
+        self._timeline.add(clock)
         self._part.clock(clock)
 
     def write(self, wire: bytes) -> None:
@@ -89,6 +90,6 @@ class RotatingRecorder:
             self._number += 1
         self._part = Recorder(part_name(self._base, self._number), self._force)
         self._opened, self._asked, self._has_rows = time.time(), False, False
-        if self._clock:
-            self._part.clock(self._clock)
+        for clock in self._timeline.clocks.values():
+            self._part.clock(clock)
         self._part.write(self._schema)

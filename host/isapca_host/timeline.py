@@ -22,7 +22,7 @@ class Clock:
     last: float
 
     def unix(self, seconds: np.ndarray | float) -> np.ndarray:
-        return seconds + np.interp(seconds, (self.start, self.end), (self.first, self.last))
+        return np.add(seconds, np.interp(seconds, (self.start, self.end), (self.first, self.last)))
 
 
 @dataclass(frozen=True)

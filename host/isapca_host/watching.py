@@ -93,7 +93,8 @@ def watch(stream: Stream, sinks: Sequence[Sink], seconds: float = math.inf, rows
         stack.enter_context(stream)
         stack.enter_context(_stopped_by_signals(stream))
         stack.callback(_give_health, stream, sinks)
-        end, health_due, announced = time.monotonic() + seconds, 0.0, set()
+        end, health_due = time.monotonic() + seconds, 0.0
+        announced: set[Path] = set()
         while not stream.finished:
             for board, item in stream.read():
                 for sink in sinks:

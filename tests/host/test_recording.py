@@ -152,3 +152,16 @@ def test_a_gap_is_not_lost_between_parts(tmp_path, frames):
     parts = rotated(tmp_path, frames[:20] + frames[21:], Rotation(bytes=200))
     gaps = [item.rows for part in parts for item in read_recording(part) if isinstance(item, Gap)]
     assert gaps == [ROWS - len(column(parts, "slots"))]
+
+
+def test_parts_read_as_one_stream_and_only_in_order(tmp_path, frames):
+    first, second, *rest = rotated(tmp_path, frames, Rotation(bytes=200))
+    [gap] = [item for item in read_recording(first, *rest) if isinstance(item, Gap)]
+    assert gap.rows == len(column([second], "slots"))
+    with pytest.raises(UserError, match="oldest first"):
+        list(read_recording(second, first))
+
+
+def test_replays_are_never_taken_for_each_other(tmp_path, frames):
+    both = read_recording(recorded(tmp_path / "a.rec", frames), recorded(tmp_path / "b.rec", frames))
+    assert sum(len(item.slots) for item in both if isinstance(item, Block)) == both.health.rows == 2 * ROWS

@@ -64,25 +64,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    recordings = [read_recording(path) for path in args.recordings]
+    recording = read_recording(*args.recordings)
     to_stdout = not (args.out or args.events or args.evidence)
     exports = export_options.exports(args, to_stdout, others=args.recordings)
     totals = Totals()
     with ExitStack() as stack:
-        bar = stack.enter_context(console.progress(sum(recording.size for recording in recordings), "decoding"))
+        bar = stack.enter_context(console.progress(recording.size, "decoding"))
         for export in exports:
             stack.enter_context(export)
-        for recording in recordings:
-            board, shown = "", 0
-            for item in recording:
-                board = getattr(item, "board", board)
-                totals.add(item)
-                for export in exports:
-                    export.dated = recording.dated
-                    export.put(board, item)
-                if recording.position > shown:
-                    bar.update(recording.position - shown)
-                    shown = recording.position
+        board, shown = "", 0
+        for item in recording:
+            board = getattr(item, "board", board)
+            totals.add(item)
+            for export in exports:
+                export.dated = recording.dated
+                export.put(board, item)
+            if recording.position > shown:
+                bar.update(recording.position - shown)
+                shown = recording.position
         if not totals.rows and not totals.events:
             raise UserError(f"{', '.join(map(str, args.recordings))}: no rows were recorded")
     totals.files = [path for export in exports for path in export.written]
