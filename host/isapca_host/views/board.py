@@ -101,6 +101,8 @@ class BoardView:
         self._event_count += 1
         blamed = event.details.get("channels") if isinstance(event, Event) else None
         kind = event.kind if isinstance(event, Event) else "gap"
+        if kind == "alarm":
+            self._history.pin()
         (self._findings if kind in ("alarm", "alarm_end", "moved", "drift", "stuck") else self._notes).append(
             {
                 "number": self._event_count,
@@ -136,6 +138,7 @@ class BoardView:
         return details | {
             "rows": self.rows,
             "extent": [float(buckets.first[0]), float(buckets.last.max())],
+            "closeUps": self._history.close_ups(),
             "dated": bool(buckets.last[-1] >= DATED),
             "monitored": block.state is not None,
             "channels": [
@@ -151,11 +154,8 @@ class BoardView:
         """Some columns over `span` in at most `size` buckets, with the exact readings there. None before any row."""
         if not self.rows:
             return None
-        buckets = self._history.all()
         start, end = span or (-math.inf, math.inf)
-        # One more on each side carries the lines to the edges of the plot.
-        first, last = np.searchsorted(buckets.first, (start, end))
-        buckets = buckets.take(slice(max(first - 1, 0), last + 1))
+        buckets = self._history.between(start, end)
         width = buckets.low.shape[1]
         chosen = list(range(width)) if columns is None else [column for column in columns if 0 <= column < width]
         buckets = buckets._replace(low=buckets.low[:, chosen], high=buckets.high[:, chosen]).at_most(size)

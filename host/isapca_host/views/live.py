@@ -60,7 +60,8 @@ class LivePage:
             boards = [board.summary() for board in self._boards.values()]
             if not boards:
                 return {"boards": boards}
-            board = self._boards.get(query.get("board", [""])[0]) or next(iter(self._boards.values()))
+            first_with_rows = max(self._boards.values(), key=lambda board: board.rows > 0)
+            board = self._boards.get(query.get("board", [""])[0]) or first_with_rows
             details = board.details()
             if "last" in query and "extent" in details:
                 span = [details["extent"][1] - float(query["last"][0]), details["extent"][1]]

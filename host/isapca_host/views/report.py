@@ -39,7 +39,9 @@ class Report:
             start, end = details["extent"]
             rate = (board.rows - 1) / (end - start) if end > start else None
             summaries.append(board.summary() | {"state": "recorded", "score": None, "rowsPerSecond": rate})
-            views.append({"view": details, "traces": board.traces(min(_BUCKETS, _CELLS // len(details["channels"])))})
+            whole = board.traces(min(_BUCKETS, _CELLS // len(details["channels"])))
+            close_ups = [board.traces(_BUCKETS, span=span) for span in details["closeUps"]]
+            views.append({"view": details, "traces": whole, "closeUps": close_ups})
         if not views:
             raise UserError("there are no rows to report on")
         data = {"title": self._title, "boards": summaries, "views": views}

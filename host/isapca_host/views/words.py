@@ -16,14 +16,15 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 _WORDING: dict[str, tuple[Level, str]] = {
     "commissioned": ("good", "Commissioning is done: watching from now on"),
-    "alarm": ("alarm", "Alarm on {channels} (score {score:.2f})"),
-    "alarm_end/recovered": ("good", "Back to normal after {rows} (peak {peak:.2f} on {channels})"),
-    "alarm_end/accepted": ("note", "Alarm on {channels} closed after {rows}: accepted as the new normal"),
-    "alarm_end/relearned": ("note", "Alarm on {channels} closed after {rows}: learning again from scratch"),
-    "alarm_end/learned": ("warning", "Alarm on {channels} faded after {rows}: the change was learned, and may remain"),
+    "alarm": ("alarm", "Alarm on {first} (score {score:.2f}{next})"),
+    "alarm_end/recovered": ("good", "Back to normal after {rows} (peak {peak:.2f} on {first})"),
+    "alarm_end/accepted": ("note", "Alarm on {first} closed after {rows}: accepted as the new normal"),
+    "alarm_end/relearned": ("note", "Alarm on {first} closed after {rows}: learning again from scratch"),
+    "alarm_end/learned": ("warning", "Alarm on {first} faded after {rows}: the change was learned, and may remain"),
     "moved": (
         "alarm",
-        "The process has moved: {channels} abnormal for {rows}. Mend it, or run `isapca accept` if this is normal now",
+        "The process has moved: {first} has been abnormal for {rows}. "
+        "Mend it, or run `isapca accept` if this is normal now",
     ),
     "drift": (
         "warning",
@@ -39,6 +40,14 @@ _WORDING: dict[str, tuple[Level, str]] = {
     "sensor_back": ("good", "Sensor {sensor} is back"),
     "clipping": ("warning", "Sensor {sensor} is clipping{on_channels}: its range is too small"),
     "overflow": ("warning", "Sensor {sensor} sent more than the board could take, so readings were lost"),
+    "settings": ("note", "Settings changed: {changes}"),
+    "pushed/True": ("note", "A saved model was pushed to the board, which keeps it frozen"),
+    "pushed/False": ("note", "A saved model was pushed to the board, which learns on from it"),
+    "set_aside": ("warning", "The board's saved {part} was set aside, so it learns from scratch: {reason}"),
+    "storage_failed": ("warning", "The board cannot save its state, and would lose it in a power cut: {reason}"),
+    "error": ("alarm", "The firmware has stopped, and will try again: {reason}"),
+    "restarted": ("warning", "The firmware restarted after an error: {cause}"),
+    "end": ("note", "End of the data"),
     "link": ("warning", "{text}"),
 }
 _GAP_CAUSES = {
@@ -73,7 +82,11 @@ def describe(event: Event | Gap) -> str:
         amount = "" if event.rows is None else f" of {count(event.rows, 'row')}"
         return printable(f"Gap{amount}: {_GAP_CAUSES.get(event.cause, event.cause)}")
     fields = {key: _spell(key, value) for key, value in event.details.items()}
-    fields["on_channels"] = f" on {fields['channels']}" if fields.get("channels") else ""
+    fields["on_channels"] = ""
+    match event.details.get("channels"):
+        case [first, *others]:
+            fields |= {"first": first, "on_channels": f" on {fields['channels']}"}
+            fields["next"] = f"; next to blame: {_spell('channels', others)}" if others else ""
     try:
         text = _wording(event)[1].format_map(fields)
         if event.kind != "missed" and fields.get("count", 1) > 1:
@@ -86,11 +99,13 @@ def describe(event: Event | Gap) -> str:
 
 
 def _wording(event: Event) -> tuple[Level, str]:
-    by_cause = _WORDING.get(f"{event.kind}/{event.details.get('cause')}")
-    return by_cause or _WORDING.get(event.kind, ("note", "{no such field}"))
+    variant = event.details.get("cause", event.details.get("frozen"))
+    return _WORDING.get(f"{event.kind}/{variant}") or _WORDING.get(event.kind, ("note", "{no such field}"))
 
 
 def _spell(key: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} = {setting}" for name, setting in value.items())
     if isinstance(value, list):
         return ", ".join(map(str, value))
     return count(value, "row") if key == "rows" and isinstance(value, int) else value

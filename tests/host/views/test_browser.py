@@ -1,13 +1,20 @@
 """The pages in headless Chromium."""
 
+import os
+import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from isapca_host.cli import main
 from isapca_host.items import Event, Evidence, Health
 from isapca_host.views import LivePage, Loadings, Report, loadings_page
+from isapca_sim.board import VirtualBoard
+from isapca_sim.plant import Plant
 
 expect.set_options(timeout=90_000)
 START = 1.8e9  # 2027-01-15 08:00:00 UTC
@@ -45,14 +52,53 @@ def plotted(tab, selector, trace):
     return tab.locator(selector).first.evaluate("(node, at) => [node.data[at].x, node.data[at].y]", trace)
 
 
+def test_a_virtual_board_s_fault_shows_live_and_in_the_report_of_its_recording(tab, tmp_path):
+    command = [
+        sys.executable,
+        "-c",
+        "from isapca_host.cli import main; main()",
+        "stream",
+        "--plot",
+        "--record",
+        "run.rec",
+    ]
+    # The command must not open the real browser of whoever runs the tests.
+    environment = {**os.environ, "BROWSER": f"{sys.executable} -c '' %s"}
+    plant = Plant(fault_at=1000, fault_rows=None, fault_channel="vibration_y")
+    with (
+        VirtualBoard.of(plant).serve(speed=20) as port,
+        subprocess.Popen([*command, port], cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True) as stream,
+    ):
+        try:
+            tab.goto(next(found[0] for line in stream.stderr if (found := re.search(r"http://\S+", line))))
+            expect(tab.locator("#events")).to_contain_text("Alarm on vibration_y")
+            expect(tab.locator("#tiles dd").first).to_have_text("Alarm")
+            expect(tab.locator("#tiles dd").nth(3)).to_have_text(re.compile(r"\d"))
+            expect(tab.locator("#tiles dd").last).to_have_text("0")
+            expect(tab.locator(".strip h3").first).to_contain_text("vibration_ymm/s")
+            expect(tab.locator("#loadings tbody th")).to_have_text(plant.names)
+            assert 1.5 < np.median([y for y in plotted(tab, "#channels .plot", 2)[1] if y]) < 3.5
+            assert max(filter(None, plotted(tab, "#monitor", 3)[1])) > 1
+            assert len(plotted(tab, "#scores", 2)[1]) > 100
+        finally:
+            stream.terminate()
+        assert "Alarm on vibration_y" in stream.stderr.read()
+    assert main(["report", str(tmp_path / "run.rec")]) == 0
+    tab.goto((tmp_path / "run.html").as_uri())
+    expect(tab.locator("#events")).to_contain_text("Alarm on vibration_y")
+    expect(tab.locator("#channels .point").first).to_be_visible()
+
+
 def test_spikes_gaps_and_alarms_show_and_an_event_leads_to_its_moment(tab, blocks, tmp_path):
     values = np.random.default_rng(0).normal(size=(100_000, 5))
     values[12_345, 4] = 99
     slots = np.r_[0:60_000, 70_000:110_000]
     report = Report("run")
     for block in blocks(values, slots=slots):
-        report.put("pump", replace(block, state="alarm", score=30) if block.slots[0] == 12_320 else block)
-    report.put("pump", Event("alarm", 12_345, START + 123.45, {"score": 30, "channels": ["ch4"]}))
+        if 12_345 in block.slots:
+            block.state, block.score = "alarm", 30
+            report.put("pump", Event("alarm", 12_345, START + 123.45, {"score": 30, "channels": ["ch4"]}))
+        report.put("pump", block)
     report.put("pump", Evidence(np.array([12_345]), np.array([START + 123.45]), np.full((1, 5), 42.0)))
     open_file(tab, tmp_path, report.html())
     expect(tab.locator("#channels bdi")).to_have_text(["ch4", "ch0", "ch1"])
@@ -65,7 +111,7 @@ def test_spikes_gaps_and_alarms_show_and_an_event_leads_to_its_moment(tab, block
 
     tab.get_by_text("Alarm on ch4").click()
     expect(tab.locator("#channels bdi")).to_have_text(["ch4"])
-    assert all("08:02:01" < time[11:] < "08:02:06" for time in plotted(tab, "#channels .plot", 2)[0])
+    assert plotted(tab, "#channels .plot", 2)[1][:-1] == values[12_064:12_576, 4].astype(np.float32).tolist()
     tab.get_by_text("UTC").click()
     expect(tab.locator("#events time")).to_have_text("2027-01-15 13:32:03")
 
@@ -110,7 +156,7 @@ def test_names_stay_text(tab, blocks, hostile_names, tmp_path):
     open_file(tab, tmp_path, report.html())
     expect(tab.locator("#channels bdi")).to_have_text(hostile_names[:3])
     expect(tab.locator("#loadings tbody th")).to_have_text(hostile_names)
-    expect(tab.locator("#events")).to_contain_text(", ".join(hostile_names[:3]))
+    expect(tab.locator("#events")).to_contain_text("{} (score 2.00; next to blame: {}, {})".format(*hostile_names))
     expect(tab.locator("#boards")).to_have_text(hostile_names[1])
     assert tab.title() == f"{hostile_names[0]} · ISAPCA" and tab.locator("img, b").count() == 0
 
@@ -119,9 +165,7 @@ def test_the_loadings_page_says_what_changed(tab, hostile_names, tmp_path):
     saved = Loadings("monday", hostile_names, ["V"] * 5, np.eye(2, 5), np.zeros(5), np.full(5, 2.0))
     now = replace(saved, components=np.array([[0, -1, 0, 0, 0], [0.8, 0, 0, 0, 0.6]]), mean=np.array([0, 0, 0, 6, 0]))
     open_file(tab, tmp_path, loadings_page(now, saved))
-    expect(tab.locator("#findings li").last).to_contain_text(
-        "PC2 was PC1 and has turned 37°, most in __proto__ (+0.60)"
-    )
+    expect(tab.locator("#findings li").last).to_contain_text("z2 was z1 and has turned 37°, most in __proto__ (+0.60)")
     expect(tab.locator("#loadings tbody th")).to_have_text(hostile_names)
     expect(tab.locator("#loadings tbody tr").last.locator("td")).to_have_text(["", ".60", "", "", "", ".60"])
     expect(tab.locator("#levels tr").nth(1)).to_contain_text("a/b/+/#V+3.0")

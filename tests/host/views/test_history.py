@@ -41,6 +41,19 @@ def test_the_newest_rows_stay_as_they_came():
     assert (kept.low[-200:] == values[-200:]).all() and (kept.high[-200:] == values[-200:]).all()
 
 
+def test_the_rows_around_the_latest_pinned_moments_outlive_the_thinning():
+    history, rows = History(1000), np.arange(100_000.0)
+    for part in np.split(rows, 1000):
+        if part[0] % 1000 == 500:
+            history.pin()
+        history.add(part, np.tile(part[:, None], 50), np.zeros(100, bool))
+    spans = history.close_ups()
+    assert 5 < len(spans) < 20 and spans[-1] == (99_200, 99_799)
+    start, end = spans[0]
+    assert history.between(start, end).low[:, 0].tolist() == list(range(int(start), int(end) + 1))
+    assert len(history.between(start - 1, end).first) < 100
+
+
 def test_missing_values_stay_missing_and_hide_nothing():
     values = np.full((20_000, 1), np.nan)
     values[15_001] = 7

@@ -13,9 +13,12 @@ import numpy as np
 import paho.mqtt.client as paho
 import pytest
 
+from isapca_host.cli import main
 from isapca_host.errors import UserError
 from isapca_host.items import Event, Gap, Health
 from isapca_host.mqtt import Publisher
+from isapca_sim.board import VirtualBoard
+from isapca_sim.plant import Plant
 
 PASSWORD = "s3cret/p@ss#word"
 ALARM = Event("alarm", 5, 1.8e9, {"score": 2.5, "channels": ["ch1"]})
@@ -120,6 +123,25 @@ def refusal(url):
     with pytest.raises(UserError) as caught, Publisher(url):
         pass
     return caught.value
+
+
+def test_the_stream_command_publishes_a_virtual_board(broker, tmp_path, said):
+    broker.start_with_password()
+    url = f"mqtt://pump:{quote(PASSWORD, safe='')}@127.0.0.1:{broker.port}"
+    plant = Plant(rows=1600, fault_at=1200)
+    with broker.listen() as heard, VirtualBoard.of(plant).serve(speed=100) as port:
+        assert main(["stream", port, "--mqtt", url, "--record", str(tmp_path / "run.rec")]) == 0
+        until(lambda: len(slots(heard)) == 1600)
+    rebuilt = []
+    for topic, payload in heard:
+        if topic.endswith("/model"):
+            model = payload
+        elif topic.endswith("/scores"):
+            rebuilt.append(np.array(payload["scores"]) @ model["components"] * model["scale"] + model["mean"])
+    truth = plant.read()
+    assert np.sqrt(np.mean(((np.vstack(rebuilt) - truth) / truth.std(axis=0)) ** 2)) < 0.4
+    assert any(event["text"].startswith("Alarm on bearing_temp") for event in under(heard, "events"))
+    assert "s3cret" not in said() and b"s3cret" not in (tmp_path / "run.rec").read_bytes()
 
 
 def test_a_subscriber_rebuilds_the_channels_from_scores_and_changing_models(broker, blocks):

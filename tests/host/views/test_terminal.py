@@ -16,7 +16,7 @@ def event(kind, **details):
 def test_only_a_recovery_is_called_one(cause):
     text = describe(event("alarm_end", rows=1200, peak=3.5, channels=["flow", "heat"], cause=cause))
     assert ("Back to normal" in text) == (cause == "recovered")
-    assert "flow" in text and "heat" in text
+    assert "flow" in text
 
 
 def test_events_that_are_unknown_or_malformed_are_still_shown():

@@ -25,7 +25,7 @@ function zone(view) {
 function chosenChannels(view) {
   const named = (names) => names.flatMap((name) => view.channels.findLast((channel) => channel.name === name) ?? []);
   if (choice.channels) return named(choice.channels);
-  const blamed = view.events.find((event) => event.level === "alarm")?.channels ?? [];
+  const blamed = view.events.find((event) => event.level === "alarm" && event.channels.length)?.channels ?? [];
   return named([...new Set([...blamed, ...view.loadings.names])]).slice(0, 3);
 }
 
@@ -39,7 +39,11 @@ function neededColumns(view) {
 }
 
 async function load(view) {
-  if (!LIVE) return { boards: DATA.boards, ...(DATA.views.find((one) => one.view.name === choice.board) ?? DATA.views[0]) };
+  if (!LIVE) {
+    const { view, traces, closeUps } = DATA.views.find((one) => one.view.name === choice.board) ?? DATA.views[0];
+    const near = view.closeUps.findIndex(([start, end]) => choice.span && start <= choice.span[0] && choice.span[1] <= end);
+    return { boards: DATA.boards, view, traces: closeUps[near] ?? traces };
+  }
   const query = new URLSearchParams({ board: choice.board });
   for (const column of neededColumns(view)) query.append("column", column);
   for (const time of choice.span ?? []) query.append("span", time);
@@ -70,8 +74,10 @@ async function follow() {
 
 function render({ boards, view, traces }) {
   const board = boards.find((one) => one.name === view.name);
-  document.title = `${board.state === "alarm" ? "Alarm · " : ""}${DATA?.title ?? board.name} · ISAPCA`;
+  if (traces) choice.board ||= board.name;
+  document.title = `${boards.some((one) => one.state === "alarm") ? "Alarm · " : ""}${DATA?.title ?? board.name} · ISAPCA`;
   byId("waiting").hidden = Boolean(traces);
+  if (!traces) byId("waiting").textContent = view.events[0]?.text ?? "Waiting for the first rows…";
   byId("views").hidden = !traces;
   renderBoards(boards, board);
   renderTiles(board, view);
@@ -153,8 +159,10 @@ function renderEvents(view) {
     return dateText(time + zone(view)).slice(0, 19);
   };
   const visit = ({ time, channels }) => {
-    const reach = (150 * (view.extent[1] - view.extent[0])) / view.rows;
-    choose({ span: [time - reach, time + reach], ...(channels.length && { channels }) });
+    const { extent, rows, closeUps } = shown.view;
+    const reach = (extent[1] - extent[0]) * Math.max(250 / rows, 0.005);
+    const span = closeUps.findLast(([start, end]) => start <= time && time <= end) ?? [time - reach, time + reach];
+    choose({ span, ...(channels.length && { channels }) });
   };
   const entry = (event) =>
     element(
@@ -175,7 +183,7 @@ function renderChannels(view, stretch, channels, pick, zoom) {
   const accuracy = errors
     ? `Estimates from the scores, off by ${[...new Set(errors.map((error) => figure(error, 2)))].join(" to ")} of a channel's scale (RMS).`
     : "Every value is within its bound.";
-  byId("accuracy").textContent = `${accuracy} Dots are exact readings.`;
+  byId("accuracy").textContent = accuracy + (stretch.traces.exact.times ? " Dots are exact readings." : "");
   const names = channels.map((channel) => channel.name);
   const others = view.channels.map((channel) => channel.name).filter((name) => !names.includes(name));
   const add = Object.assign(byId("add"), { hidden: !others.length, onchange: () => pick(others[add.selectedIndex - 1]) });

@@ -31,4 +31,4 @@ function reading(value, spread) {
   return figure(value, Math.min(6, Math.max(0, 2 - Math.floor(Math.log10(spread || size || 1)))));
 }
 
-const componentName = (index) => `PC${index + 1}`;
+const componentName = (index) => `z${index + 1}`;
