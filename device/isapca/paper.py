@@ -19,9 +19,9 @@ class PaperRule:
 
     def __init__(self, count: int, width: int, alpha: float, lam: float, eta: float) -> None:
         self.alpha, self.lam, self.eta = alpha, lam, eta
-        self.scaler = Scaler(width, 4096, False, None, 1000)
+        self.scaler = Scaler(width, None, False, None, 1000)
         self.subspace = Subspace(count, width)
-        self.total = 0.0
+        self.total = self.energy = 0.0
 
     @property
     def loadings(self) -> "Stack":
@@ -38,7 +38,8 @@ class PaperRule:
             self._start(block, count)
         scores = kernel.mix(subspace.basis, block)
         subspace.variances = [energy / count for energy in kernel.energies(scores)]
-        self.total = kernel.energy(block) / count
+        self.energy = kernel.energy(block)
+        self.total = self.energy / count
         if not first:
             self._step(block, scores, count)
         return block

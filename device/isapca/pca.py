@@ -196,7 +196,7 @@ class ISAPCA:
 
     @property
     def explained_variance_ratio_(self) -> "Any":
-        """Each component's share of the recent scaled variance, before thresholding."""
+        """Each component's share of the recent scaled variance."""
         return self._view("explained", lambda rule: rule.explained())
 
     def state(self) -> "dict[str, Any]":

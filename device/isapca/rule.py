@@ -15,12 +15,15 @@ if TYPE_CHECKING:
 _MEAN = 1 / 8
 _STEADY = 16
 _SCALE = 64
+_ANCHOR_BLOCKS = 4
 
 
 class Rule:
     """`loadings` is the sparse k x d stack that everything else uses.
 
-    `rotated` is the subspace's basis, turned so that each vector leans on few channels, and `steady` its slow average.
+    It is worked out when it is asked for: the subspace's basis, turned so that each vector leans on few channels, then
+    thresholded. The turn starts from `rotated`, which is such a basis from a few blocks ago, so that signs and order
+    stay put and asking changes nothing. `steady` is the slow average of `rotated`.
     """
 
     def __init__(
@@ -36,67 +39,89 @@ class Rule:
         self.scaler = Scaler(width, half_life and _SCALE * half_life, standardize, weights, 8)
         self.subspace = Subspace(count, width)
         self.total = 0.0  # the variance of all scaled channels together
+        self.energy = 0.0  # the last block's sum of squares
         self.averaged = 0  # rows seen when `steady` last moved
+        self.changes = 0  # of the basis
         self.rotated: Stack = None
         self.steady: Stack = None
-        self.loadings: Stack = None
+        self._loadings: Stack = None
+        self._current = False
         self._turn: Stack = None
         self._overlap: Stack = None
         self._shift: Stack = None
-        self._recency: tuple[int, Stack] = (0, None)
+        self._count = 0
 
     def learn(self, rows: "Rows") -> "Stack":
         """Learns one block, and returns it scaled and centred on the mean as it was before."""
         kernel, scaler, count = kernels.current(), self.scaler, rows.count
         block = scaler.fit(rows)
         # At first, newer rows count for more, because the early ones met a poor basis.
-        share = max(2 * count / (scaler.rows + count), forgotten(count, self.half_life))
-        self.total += share * (kernel.energy(block) / count - self.total)
+        share = 2 * count / (scaler.rows + count)
+        if self._count != count:
+            self._prepare(count)
+        if share < self._share:
+            share = self._share
+        self.energy = kernel.energy(block)
+        self.total += share * (self.energy / count - self.total)
         if self.subspace.learn(block, count, share):
-            self._rotate()
-        self._move_mean(block, count)
+            self._current = False
+            self.changes += 1
+            if self._anchored():
+                self._anchor()
+        self._shift = kernel.cross(self._recency, block, self._shift)
+        share = count / scaler.rows
+        kernel.blend(scaler.offset, self._shift, share if share > self._mean_share else self._mean_share)
         return block
 
-    def _move_mean(self, block: "Stack", count: int) -> None:
-        kernel, half_life = kernels.current(), self.half_life
+    def _prepare(self, count: int) -> None:
+        """Works out what blocks of this length replace."""
+        quick = self.half_life and _MEAN * self.half_life
+        self._count, self._share, self._mean_share = count, forgotten(count, self.half_life), forgotten(count, quick)
         # Forgetting row by row leaves the mean where the block ended, which is where the next one starts.
-        if self._recency[0] != count:
-            step = forgotten(1, half_life and _MEAN * half_life)
-            weights = [(1 - step) ** age for age in range(count - 1, -1, -1)]
-            whole = sum(weights)
-            self._recency = count, kernel.pack([weight / whole for weight in weights], 1)
-        self._shift = kernel.cross(self._recency[1], block, self._shift)
-        share = max(count / self.scaler.rows, forgotten(count, half_life and _MEAN * half_life))
-        kernel.blend(self.scaler.offset, self._shift, share)
+        keep = 1 - forgotten(1, quick)
+        weights = [keep**age for age in range(count - 1, -1, -1)]
+        whole = sum(weights)
+        self._recency = kernels.current().pack([weight / whole for weight in weights], 1)
 
-    def _rotate(self) -> None:
+    def _rotate(self, out: "Stack") -> "Stack":
+        """One step of a quartimax rotation."""
+        kernel, subspace = kernels.current(), self.subspace
+        subspace.spare = kernel.cube(subspace.basis if self.rotated is None else self.rotated, subspace.spare)
+        self._overlap = kernel.cross(subspace.spare, subspace.basis, self._overlap)
+        self._turn = kernel.orthonormalise(self._overlap, self._turn)[0]
+        return kernel.mix(self._turn, subspace.basis, out)
+
+    @property
+    def loadings(self) -> "Stack":
+        if not self.sparsity:
+            return self.subspace.basis
+        if not self._current:
+            dense = self.rotated if self._anchored() else self._rotate(self._loadings)
+            self._loadings, self._current = kernels.current().threshold(dense, self.sparsity, self._loadings), True
+        return self._loadings
+
+    def _anchored(self) -> bool:
+        return self.changes <= _ANCHOR_BLOCKS or not self.changes % _ANCHOR_BLOCKS
+
+    def _anchor(self) -> None:
         kernel, subspace, seen = kernels.current(), self.subspace, self.scaler.rows
-        if self.sparsity:
-            # One step of a quartimax rotation, from the last loadings, so that signs and order stay put.
-            subspace.spare = kernel.cube(subspace.basis if self.rotated is None else self.rotated, subspace.spare)
-            self._overlap = kernel.cross(subspace.spare, subspace.basis, self._overlap)
-            self._turn = kernel.orthonormalise(self._overlap, self._turn)[0]
-            self.rotated = kernel.mix(self._turn, subspace.basis, self.rotated)
-            self.loadings = kernel.threshold(self.rotated, self.sparsity, self.loadings)
-        else:
-            self.rotated = self.loadings = subspace.basis
+        self.rotated = self._rotate(self.rotated) if self.sparsity else subspace.basis
         since = seen - self.averaged
         share = max(2 * since / (seen + since), forgotten(since, self.half_life and _STEADY * self.half_life))
         if self.steady is None:
-            self.steady = kernel.pack(kernel.unpack(self.rotated), len(subspace.variances))
-            self.averaged = seen
-        elif share > 0.08:
+            self.steady = kernel.copy(self.rotated)
+        else:
             kernel.blend(self.steady, self.rotated, share, share)
-            self.averaged = seen
+        self.averaged = seen
 
     def steady_loadings(self) -> "Stack":
         kernel = kernels.current()
-        copy = kernel.pack(kernel.unpack(self.steady), len(self.subspace.variances))
-        return kernel.threshold(kernel.orthonormalise(copy)[0], self.sparsity)
+        return kernel.threshold(kernel.orthonormalise(kernel.copy(self.steady))[0], self.sparsity)
 
     def explained(self) -> "list[float]":
-        """The share of the variance along each component, before thresholding."""
+        """The share of the variance along each component."""
         kernel, variances = kernels.current(), self.subspace.variances
         count, total = len(variances), max(self.total, sum(variances)) or 1.0
-        turn = kernel.unpack(kernel.cross(self.rotated, self.subspace.basis))
-        return [sum([turn[i * count + j] ** 2 * variances[j] for j in range(count)]) / total for i in range(count)]
+        turn = kernel.unpack(kernel.cross(self.loadings, self.subspace.basis))
+        along = [sum([turn[i * count + j] ** 2 * variances[j] for j in range(count)]) for i in range(count)]
+        return [variance / (total * square) for variance, square in zip(along, kernel.energies(self.loadings))]

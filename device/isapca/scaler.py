@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 _SMALLEST = 1e-30
 _LARGEST = 1e36  # differences of larger readings could overflow a float32
-_SURVEY_BLOCKS = 16
+_MOVING_BLOCKS, _SETTLED_BLOCKS = 8, 32  # the most blocks between surveys, while scales move and once they rest
 _FAINT = 1 / 256  # a channel that moves less than this share of its scale is all but invisible
-_KEEP = 16
+_DRIFT = 1.1  # a scale within this factor of its channel's spread is left alone
 
 
 def forgotten(rows: int, half_life: "float | None") -> float:
@@ -31,7 +31,7 @@ class Scaler:
     The mean is `origin + offset * scale`. The owner moves `offset` with every block, which keeps the mean exact where a
     float32 would stall. `scale` follows a slow standard deviation (`spread`, about `level`; negative until a channel has
     a reading). That is the only work done channel by channel in Python, so `origin` and `scale` change only in a survey
-    of every sixteenth block or when a channel saturates, and `version` counts those changes.
+    of one block in several, or when a channel saturates, and `version` counts those changes.
 
     Up to two readings on each side of a block are spikes, and saturate, if they lie more than `tolerance` times the
     range of the rest outside it. Without `standardize` all channels share one scale, `unit`.
@@ -46,10 +46,10 @@ class Scaler:
         tolerance: int,
     ) -> None:
         self.half_life, self.standardize, self.weights, self.tolerance = half_life, standardize, weights, tolerance
-        self.origin, self.level, self.scale = (array("f", bytes(4 * width)) for _ in range(3))
-        self.spread = array("f", [-1] * width)
+        self.origin, self.level, self.scale, self.spread = (array("f", [x] * width) for x in (0, 0, _SMALLEST, -1))
         self.offset = kernels.current().pack(self.origin, 1)
-        self.unit = 1.0
+        self.centre: Stack = None  # the offset that the last block was centred on
+        self.unit = 1.0 if standardize else _SMALLEST
         self.version = self.rows = 0
         self.surveyed = 0  # `rows` at the last survey
         self.interval = self.wait = 1  # blocks between surveys, and until the next
@@ -57,115 +57,136 @@ class Scaler:
         self.missing: list[int] = []
 
     def apply(self, rows: "Rows") -> "Stack":
-        block, self.clipped, self.missing = kernels.current().scale(rows, self.origin, self.scale, self.offset)
+        kernel = kernels.current()
+        block, self.clipped, self.missing = kernel.scale(rows, self.origin, self.scale, self.offset)
+        self.centre = kernel.copy(self.offset, self.centre)
         return block
 
     def fit(self, rows: "Rows") -> "Stack":
         """Like `apply`, after adapting the scales to these rows."""
-        block = self.apply(rows) if self.rows else None
+        block = self.apply(rows)
         self.rows += rows.count
         self.wait -= 1
-        if self.clipped or not self.wait:
-            self._adapt(rows, block)
-            block = self.apply(rows)
-        return block
+        if self.wait and not self.clipped:
+            return block
+        offsets = kernels.current().unpack(self.offset)
+        grown = self._make_room(rows, offsets)
+        if grown:
+            block = self._rescale(rows, offsets, grown)
+        needed = self._survey(rows, block, offsets, grown) if grown or not self.wait else {}
+        if grown:
+            self.wait = self.interval = 1  # the room may not be needed for long
+        elif not self.wait:
+            settled = 8 * len(needed) < len(offsets)
+            self.wait = self.interval = min(2 * self.interval, _SETTLED_BLOCKS if settled else _MOVING_BLOCKS)
+        return self._rescale(rows, offsets, needed) if needed else block
 
     def means(self) -> array:
         offsets = kernels.current().unpack(self.offset)
         return array("f", [origin + offset * scale for origin, offset, scale in zip(self.origin, offsets, self.scale)])
 
-    def _adapt(self, rows: "Rows", block: "Stack") -> None:
-        kernel = kernels.current()
-        offsets = kernel.unpack(self.offset)
-        suspects = list(range(len(offsets))) if block is None else self.clipped
-        needed: dict[int, float] = {}  # the scale that a channel asks for
-        if not self.wait:
-            if block is not None:
-                suspects = suspects + self._survey(rows, block, offsets, needed)
-            self.surveyed, self.wait, self.interval = self.rows, self.interval, min(2 * self.interval, _SURVEY_BLOCKS)
-        for i in suspects:
-            self._inspect(rows, i, offsets, needed)
-            kernel.poll()
-        if needed:
-            self._rescale(offsets, needed)
-            self.offset = kernel.pack(offsets, 1)
-            self.version += 1
+    def _range(self, rows: "Rows", i: int) -> "tuple[float, float, float] | None":
+        """The lowest, middle and highest reading of channel `i`, spikes aside."""
+        width, values = len(self.origin), rows.values
+        column = [values[j] for j in range(i, rows.count * width, width)]
+        if not abs(sum(column)) < _LARGEST:
+            column = [x for x in column if abs(x) < _LARGEST]
+        column.sort()
+        kernels.current().poll()
+        if not column:
+            return None
+        trim = min(2, (len(column) - 1) // 3)
+        low, high = column[trim], column[-1 - trim]
+        margin = self.tolerance * max(high - low, self.scale[i])
+        while column[-1] > high + margin:
+            column.pop()
+        while column[0] < low - margin:
+            column.pop(0)
+        return column[0], column[len(column) // 2], column[-1]
 
-    def _survey(self, rows: "Rows", block: "Stack", offsets: array, needed: "dict[int, float]") -> "list[int]":
-        """Lets this block stand for all since the last survey. Returns the channels that move, but only faintly."""
-        kernel = kernels.current()
-        count, width, values = rows.count, len(offsets), rows.values
-        share = self._share(self.rows - self.surveyed)
+    def _make_room(self, rows: "Rows", offsets: array) -> "dict[int, float]":
+        """The scales that saturated channels need for their readings to fit."""
+        needed = {}
+        for i in self.clipped:
+            found = self._range(rows, i)
+            if found:
+                low, middle, high = found
+                if self.spread[i] < 0:
+                    self.origin[i], offsets[i] = middle, 0.0
+                centre = self.origin[i] + offsets[i] * self.scale[i]
+                scale = max(high - centre, centre - low) * (1.25 / LIMIT)
+                if scale > self.scale[i] or self.spread[i] < 0:
+                    needed[i] = scale
+        return needed
+
+    def _survey(self, rows: "Rows", block: "Stack", offsets: array, grown: "dict[int, float]") -> "dict[int, float]":
+        """Learns spreads from the block, and returns the scales that should change.
+
+        When a survey is due, the block stands for all since the last one. Otherwise only the `grown` channels learn.
+        """
+        kernel, count, width = kernels.current(), rows.count, len(offsets)
+        own = usual = self._share(count)
+        channels = list(grown)
+        if not self.wait:
+            usual = self._share(self.rows - self.surveyed)
+            channels = [i for i in range(width) if i in grown or i not in self.clipped]
+            self.surveyed = self.rows
         means = kernel.unpack(kernel.cross(kernel.pack([1 / count] * count, 1), block))
-        skipped, faint = set(self.clipped), []
-        for i, energy in enumerate(kernel.energies(block)):
-            if i not in skipped and self.spread[i] >= 0 and (energy or i not in self.missing):
-                mean = means[i]
-                variance = abs(energy / count - mean * mean)
-                needed[i] = self._mingle(i, self.scale[i], offsets[i] + mean, variance, share)
-                if variance < _FAINT * _FAINT and values[i] != values[(count - 1) * width + i] and self.standardize:
-                    faint.append(i)
-            if not i & 15:
-                kernel.poll()
-        return faint
+        energies, poll, root, weights = kernel.energies(block), kernel.poll, sqrt, self.weights
+        origins, levels, spreads, scales, needed = self.origin, self.level, self.spread, self.scale, {}
+        faint, low = _FAINT * _FAINT, 1 / _DRIFT
+        for i in channels:
+            energy, mean, scale, share = energies[i], means[i], scales[i], own if i in grown else usual
+            if not energy and i in self.missing:
+                continue
+            if spreads[i] < 0:
+                levels[i], spreads[i], share = origins[i], 0.0, 1.0
+            # All in multiples of the scale, so that no square overflows.
+            away, old = (origins[i] - levels[i]) / scale + offsets[i] + mean, spreads[i] / scale
+            variance, step = energy / count - mean * mean, share * away
+            new = (1 - share) * (old * old + step * away) + (share * variance if variance > 0 else 0)
+            new = root(new)
+            levels[i] += step * scale
+            spreads[i] = new * scale
+            if weights:
+                new /= weights[i]
+            if variance < faint * old * old and self._recover(rows, i, offsets):
+                needed[i] = spreads[i]
+            elif not (low < new < _DRIFT and -4 < offsets[i] < 4 and self.standardize):
+                # No reading of this block lies further out than the root of its energy, so that much still fits.
+                needed[i] = scale * max(new, min(1, root(energy) / LIMIT))
+            if not i & 7:
+                poll()
+        return needed
 
     def _share(self, rows: int) -> float:
         return max(rows / self.rows, forgotten(rows, self.half_life))
 
-    def _mingle(self, i: int, unit: float, mean: float, variance: float, share: float) -> float:
-        """Averages in a mean (from the origin) and variance, both in multiples of `unit` so that nothing overflows."""
-        away, old = (self.origin[i] - self.level[i]) / unit + mean, self.spread[i] / unit
-        self.level[i] += share * away * unit
-        self.spread[i] = spread = unit * sqrt((1 - share) * (old * old + share * away * away) + share * variance)
-        return spread
+    def _recover(self, rows: "Rows", i: int, offsets: array) -> bool:
+        """Restarts a channel that moves, but far below its spread. Only a glitch or a past regime leaves it so."""
+        last = (rows.count - 1) * len(offsets) + i
+        found = self.half_life and rows.count > 7 and rows.values[i] != rows.values[last] and self._range(rows, i)
+        if not found or not 0 < found[2] - found[0] < _FAINT * self.spread[i]:
+            return False
+        self.origin[i] = self.level[i] = found[1]
+        self.spread[i], offsets[i] = LIMIT * (found[2] - found[0]), 0.0
+        return True
 
-    def _inspect(self, rows: "Rows", i: int, offsets: array, needed: "dict[int, float]") -> None:
-        """Learns channel `i` from its raw readings, and asks for a scale at which they fit."""
-        width, values, scale = len(offsets), rows.values, self.scale[i]
-        column = sorted([x for x in [values[j] for j in range(i, rows.count * width, width)] if abs(x) < _LARGEST])
-        if not column:
-            if not scale:
-                needed[i] = 0.0
-            return
-        trim = min(2, (len(column) - 1) // 3)
-        margin = self.tolerance * max(column[-1 - trim] - column[trim], scale)
-        low, high = column[trim] - margin, column[-1 - trim] + margin
-        column = [x for x in column if low <= x <= high]
-        low, high, count = column[0], column[-1], len(column)
-        mean = low + sum([(x - low) / count for x in column])
-        if self.spread[i] < 0:
-            self.origin[i], self.level[i], self.spread[i], offsets[i], share = mean, mean, 0.0, 0.0, 1.0
-        elif i in self.clipped:
-            share = self._share(rows.count)
-        else:
-            # Only a glitch or a past regime leaves a moving channel this far below its scale.
-            if 0 < high - low < _FAINT * self.spread[i] and count > 7:
-                self.origin[i], self.level[i], offsets[i] = mean, mean, 0.0
-                needed[i] = self.spread[i] = _KEEP * (high - low)
-            return
-        centre = self.origin[i] + offsets[i] * scale
-        reach = max(high - centre, centre - low) * (1.25 / LIMIT)
-        if reach > scale or share == 1:
-            unit = max(reach, self.spread[i], _SMALLEST)
-            variance = sum([((x - mean) / unit) ** 2 for x in column]) / count
-            needed[i] = max(reach, self._mingle(i, unit, (mean - self.origin[i]) / unit, variance, share))
-            if reach > 4 * scale:
-                self.wait = self.interval = 1  # if that was a glitch, find out soon
-
-    def _rescale(self, offsets: array, needed: "dict[int, float]") -> None:
-        origin, scales, weights = self.origin, self.scale, self.weights
+    def _rescale(self, rows: "Rows", offsets: array, needed: "dict[int, float]") -> "Stack":
+        """Takes on new scales, moves those channels' origins to their means, and scales the rows again."""
+        kernel, origins, scales = kernels.current(), self.origin, self.scale
         if not self.standardize:
-            floor = FINEST * max([abs(x + offset * scale) for x, offset, scale in zip(origin, offsets, scales)])
-            # One channel can only raise the shared scale. It falls when all have been looked at.
-            kept = self.unit if len(needed) < len(origin) and self.version else 0.0
-            self.unit = max(kept, floor, _SMALLEST, *needed.values())
-            needed = dict.fromkeys(range(len(origin)), self.unit)
-        poll = kernels.current().poll
+            floor = FINEST * max([abs(x + offset * scale) for x, offset, scale in zip(origins, offsets, scales)])
+            # Some channels can only raise the shared scale. It falls when all have been looked at.
+            self.unit = max(self.unit if len(needed) < len(origins) else _SMALLEST, floor, max(needed.values()))
+            needed = dict.fromkeys(range(len(origins)), self.unit)
         for i, scale in needed.items():
-            old, shift = origin[i], offsets[i] * scales[i]
-            origin[i] = old + shift
-            scale = max(scale, FINEST * abs(origin[i]), _SMALLEST)
-            scales[i] = scale / weights[i] if weights else scale
-            offsets[i] = (old - origin[i] + shift) / scales[i]
-            if not i & 15:
-                poll()
+            old, shift = origins[i], offsets[i] * scales[i]
+            origins[i] = old + shift
+            scales[i] = max(scale, FINEST * abs(origins[i]), _SMALLEST)
+            offsets[i] = (old - origins[i] + shift) / scales[i]
+            if not i & 7:
+                kernel.poll()
+        self.offset = kernel.pack(offsets, 1)
+        self.version += 1
+        return self.apply(rows)

@@ -35,7 +35,7 @@ def _fields(rule: "Any") -> "list[tuple[Any, str, int]]":
     fields += [(scaler, "offset", 1), (subspace, "basis", k), (subspace, "sums", k), (subspace, "variances", -k)]
     fields += [(subspace, "new", 0), (rule, "total", 0)]
     if hasattr(rule, "rotated"):
-        fields += [(rule, "rotated", k), (rule, "steady", k), (rule, "averaged", 0)]
+        fields += [(rule, "rotated", k), (rule, "steady", k), (rule, "averaged", 0), (rule, "changes", 0)]
     return fields
 
 
@@ -83,5 +83,3 @@ def _fill(rule: "Any", state: "dict[str, Any]", width: int) -> None:
     if min(rule.scaler.scale) <= 0 or rule.scaler.wait < 1:
         raise ValueError("the model's scale is damaged")
     rule.scaler.version = 1
-    if hasattr(rule, "rotated"):
-        rule.loadings = kernels.current().threshold(rule.rotated, rule.sparsity)

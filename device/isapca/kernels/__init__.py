@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     Stack: TypeAlias = Any
 
 LIMIT = 16.0  # scaled readings saturate here
-FINEST = 2.0**-19  # no scale is smaller than this share of its channel's level, which is 16 steps of a float32
+FINEST = 2.5e-6  # no scale is smaller than this share of its channel's level: a few dozen steps of a float32
 
 reason = "not chosen yet"
 _current: "Any" = None

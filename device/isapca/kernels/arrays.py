@@ -1,6 +1,7 @@
 """The kernels on numpy or ulab. A stack is a two-dimensional float array with one vector in each row."""
 
 from array import array
+from math import sqrt
 
 from isapca.kernels import LIMIT, filler
 
@@ -73,6 +74,10 @@ def blend(stack: "Stack", other: "Stack", gain: float, decay: float = 0.0) -> "S
     return stack
 
 
+def copy(stack: "Stack", out: "Stack" = None) -> "Stack":
+    return stack.copy()
+
+
 def times(stack: "Stack", factor: float) -> "Stack":
     return stack * factor
 
@@ -107,18 +112,17 @@ if ULAB:
             _block = None
             _block = np.zeros(raw.size)
         block = _block[: raw.size].reshape(raw.shape)
-        block[:] = raw
+        memoryview(_block)[: raw.size] = memoryview(raw)  # far quicker than ulab's own copy
         block -= centre
         poll()
         block *= gain
         poll()
-        for row in block:
-            # A row's length bounds its elements, and unlike `max` it notices NaN.
-            square = np.dot(row, row)
-            if not (square <= LIMIT * LIMIT or (square < 1e30 and np.max(abs(row)) <= LIMIT)):
-                return block, False
-            poll()
-        return block, True
+        # Floats order like their bits, so the top 16 of each show size and NaN alike, at the speed of integers.
+        words = 4 if _DOUBLE else 2
+        high = 0x4030 if _DOUBLE else 0x4180  # LIMIT
+        positive = np.max(np.frombuffer(_block, dtype=np.int16)[words - 1 : words * raw.size : words])
+        negative = np.max(np.frombuffer(_block, dtype=np.uint16)[words - 1 : words * raw.size : words])
+        return block, positive < high and negative < 0x8000 + high
 
     def _repair(raw: "Any", block: "Any") -> "tuple[Stack, list[int], list[int]]":
         clipped, missing = [], []
@@ -138,16 +142,17 @@ if ULAB:
     def mix(weights: "Stack", stack: "Stack", out: "Stack" = None) -> "Stack":
         """`weights @ stack`: each result is a weighted sum of the stack's vectors."""
         poll()
-        if len(weights) * stack.size < 1500:
+        step = 4000 // stack.size or 1  # vectors between polls: about 8 ms on an RP2040
+        if len(weights) <= step:
             return np.dot(weights, stack)
         if out is None or out.shape != (len(weights), stack.shape[1]):
             out = np.zeros((len(weights), stack.shape[1]))
-        for i in range(len(weights)):
-            out[i : i + 1] = np.dot(weights[i : i + 1], stack)
+        for i in range(0, len(weights), step):
+            out[i : i + step] = np.dot(weights[i : i + step], stack)
             poll()
         return out
 
-    def energies(stack: "Stack") -> "list[float]":
+    def energies(stack: "Stack") -> "Sequence[float]":
         """Each vector's sum of squares."""
         poll()
         return [np.dot(values, values) for values in stack]
@@ -155,39 +160,29 @@ if ULAB:
     def energy(stack: "Stack") -> float:
         """The sum of all squares."""
         poll()
-        return np.linalg.norm(stack) ** 2
+        if stack.strides[0] < stack.strides[1]:
+            stack = stack.T  # reshaping a transposed array would copy it
+        flat = stack[:].reshape((stack.size,))
+        return np.dot(flat, flat)
 
-    def orthonormalise(stack: "Stack", out: "Stack" = None) -> "tuple[Stack, Sequence[float]]":
-        """Gram-Schmidt. Leaves the stack's vectors orthogonal, and returns them at unit length with their lengths.
-
-        A vector that adds no direction gets length 0, and a filler as its unit vector.
-        """
-        basis, norms = np.zeros(stack.shape), []
+    def _factor(stack: "Stack") -> "tuple[Stack, list[float]]":
+        inverse, norms = np.zeros(len(stack)), []
         for i in range(len(stack)):
-            values, norm = _unit_beyond(stack[i], basis[:i] if i else None)
-            norms.append(norm)
-            stack[i] = values * norm
-            seed = i + 1
-            while not norm:
-                values, norm = _unit_beyond(np.array(filler(seed, len(values))), basis[:i] if i else None)
-                seed += len(stack)
-            basis[i] = values
-            poll()
-        return basis, norms
-
-    def _unit_beyond(values: "Any", earlier: "Any") -> "tuple[Any, float]":
-        values = values.reshape((1, len(values)))
-        norm = whole = np.dot(values[0], values[0]) ** 0.5
-        if earlier is not None:
+            values, earlier, removed = stack[i], stack[:i] if i else None, 0.0
             # When most of a vector cancels, rounding leaves it askew, and a second pass sets it straight.
             for _ in range(2):
-                values = values - np.dot(np.dot(values, earlier.T), earlier)
-                norm = np.dot(values[0], values[0]) ** 0.5
-                if norm > 0.1 * whole:
+                if i:
+                    along = np.dot(earlier, values) * inverse[:i]
+                    values -= np.dot(earlier.T, along * inverse[:i])
+                    removed += np.dot(along, along)
+                square = np.dot(values, values)
+                if square > 0.001 * removed:
                     break
-        if norm < _TINY + 1e-6 * whole:
-            return values[0], 0.0
-        return values[0] * (1 / norm), norm
+            alive = square > _TINY * _TINY + 1e-12 * removed
+            norms.append(sqrt(square) if alive else 0.0)
+            inverse[i] = 1 / norms[i] if alive else 0.0
+            poll()
+        return stack * inverse.reshape((len(stack), 1)), norms
 
 else:
 
@@ -206,26 +201,34 @@ else:
     def mix(weights: "Stack", stack: "Stack", out: "Stack" = None) -> "Stack":
         return weights.dot(stack)
 
-    def energies(stack: "Stack") -> "list[float]":
+    def energies(stack: "Stack") -> "Sequence[float]":
         return np.einsum("ij,ij->i", stack, stack).tolist()
 
     def energy(stack: "Stack") -> float:
         flat = stack.ravel("K")
         return float(flat.dot(flat))
 
-    def orthonormalise(stack: "Stack", out: "Stack" = None) -> "tuple[Stack, Sequence[float]]":
+    def _factor(stack: "Stack") -> "tuple[Stack, list[float]]":
         q, r = np.linalg.qr(stack.T)
         signed = r.diagonal()[:, None]
-        norms = abs(signed)
-        if norms.min() < _TINY:
-            dead = norms[:, 0] < _TINY
-            stack[dead] = [filler(i + 1, stack.shape[1]) for i in dead.nonzero()[0]]
-            q, r = np.linalg.qr(stack.T)
-            signed = r.diagonal()[:, None]
-            norms = abs(signed) * ~dead[:, None]
-        basis = q.T * np.copysign(1, signed)
-        np.multiply(basis, norms, out=stack)
-        return basis, norms[:, 0].tolist()
+        np.multiply(q.T, signed, out=stack)
+        return q.T * np.copysign(1, signed), [x if x > _TINY else 0.0 for x in abs(signed[:, 0]).tolist()]
+
+
+def orthonormalise(stack: "Stack", out: "Stack" = None) -> "tuple[Stack, Sequence[float]]":
+    """Gram-Schmidt. Leaves the stack's vectors orthogonal, and returns them at unit length with their lengths.
+
+    A vector that adds no direction gets length 0, and a filler as its unit vector.
+    """
+    basis, norms = _factor(stack)
+    found, seed = norms, 1
+    while not all(found):
+        for i, norm in enumerate(found):
+            if not norm:
+                basis[i] = np.array(filler(seed + i, stack.shape[1]))
+        basis, found = _factor(basis)
+        seed += len(stack)
+    return basis, norms
 
 
 def cross(left: "Stack", right: "Stack", out: "Stack" = None) -> "Stack":

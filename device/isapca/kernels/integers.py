@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 NAME = "integers"
 PATIENCE = 5
+_LONG = 256  # work on more elements than this is worth a poll
 
 
 class Stack:
@@ -30,18 +31,11 @@ class Stack:
         self.size = count * self.stride
         self.data = data or bytearray(4 * self.size)
         self.exponent = self.bits = 0
-        self.growth = _log2(length)  # the bits that a sum along a vector may gain
+        self.growth = frexp(length - 1)[1]  # the bits that a sum along a vector may gain
 
 
 def poll() -> None:
     """Replaced through `kernels.set_poll`."""
-
-
-def _log2(count: int) -> int:
-    bits = 0
-    while count > 1 << bits:
-        bits += 1
-    return bits
 
 
 def reuse(out: "Stack | None", count: int, length: int) -> Stack:
@@ -61,21 +55,23 @@ def _fit(left: Stack, right: Stack) -> int:
     """Makes room for the sums of a product, and returns its exponent."""
     room = 30 - left.growth
     if left.bits + right.bits > room:
-        narrow(left, max(room >> 1, room - right.bits))
+        narrow(left, room - right.bits if 2 * right.bits < room else room >> 1)
         narrow(right, room - left.bits)
     return left.exponent + right.exponent
 
 
 def _done(out: Stack, exponent: int) -> Stack:
     out.exponent = exponent
-    out.bits = viper.bits(out.data, out.size, SPARE_BITS)
-    poll()
+    out.bits = viper.bits(out.data, 0, out.size)
     return out
 
 
 def pack(values: "Sequence[float]", count: int) -> Stack:
     out = Stack(count, len(values) // count)
-    return _done(out, viper.from_floats(array("f", iter(values)), out.data, count, out.length))
+    return _done(
+        out,
+        viper.from_floats(values if type(values) is array else array("f", iter(values)), out.data, count, out.length),
+    )
 
 
 def unpack(stack: Stack, transposed: bool = False) -> array:
@@ -88,6 +84,7 @@ def unpack(stack: Stack, transposed: bool = False) -> array:
 
 _block = Stack(1, 1)
 _flags = bytearray()
+_total = array("i", [0])
 
 
 def scale(rows: "Rows", origin: array, scales: array, offset: "Stack | None" = None) -> "tuple[Stack, list, list]":
@@ -105,8 +102,8 @@ def scale(rows: "Rows", origin: array, scales: array, offset: "Stack | None" = N
     elif offset.exponent > -11:
         viper.shift(offset.data, -11 - offset.exponent, offset.size, SPARE_BITS)
         _done(offset, -11)
-    model, down = (origin, scales, offset.data), min(31, -11 - offset.exponent)
-    seen = viper.scale(0, 0, rows.values, _block.data, _flags, count, width, model, down, SPARE_BITS)
+    model, down = (origin, scales, offset.data), 31 if offset.exponent < -42 else -11 - offset.exponent
+    seen = viper.scale(rows.values, 0, _block.data, _flags, count, width, model, down, SPARE_BITS)
     _block.exponent, _block.bits = -9, 13
     poll()
     if not seen:
@@ -118,6 +115,8 @@ def mix(weights: Stack, stack: Stack, out: "Stack | None" = None) -> Stack:
     exponent = _fit(weights, stack)
     out = reuse(out, weights.count, stack.length)
     viper.mix(stack.data, 0, weights.data, out.data, weights.count, stack.count, stack.stride)
+    if stack.size > _LONG:
+        poll()
     return _done(out, exponent)
 
 
@@ -125,31 +124,43 @@ def cross(left: Stack, right: Stack, out: "Stack | None" = None) -> Stack:
     exponent = _fit(left, right)
     out = reuse(out, left.count, right.count)
     viper.cross(left.data, right.data, out.data, left.count, right.count, left.stride)
+    if right.size > _LONG:
+        poll()
     return _done(out, exponent)
 
 
 def blend(stack: Stack, other: Stack, gain: float, decay: float = 0.0) -> Stack:
+    narrow(stack, 30)
     data, size = stack.data, stack.size
     if decay == 1:
         viper.shift(data, 31, size, SPARE_BITS)
         stack.bits = 0
     elif decay:
         factor, power = frexp(decay)
-        up = max(0, 30 - stack.bits)
+        up = 30 - stack.bits
         if up - power < 31:
-            viper.add(data, data, size, int(factor * -32768), up, up - power, SPARE_BITS)
+            viper.add(data, 0, data, size, int(factor * -32768), up, up - power, SPARE_BITS)
     if gain and other.bits:
         factor, power = frexp(gain)
         added = other.exponent + other.bits + power
-        exponent = (max(added, stack.exponent + stack.bits) if stack.bits else added) - 29
-        if not -4 < exponent - stack.exponent <= 0:
-            viper.shift(data, exponent + 1 - stack.exponent if stack.bits else 0, size, SPARE_BITS)
-            stack.exponent = exponent + 1
+        # The sum is kept at about 26 bits, which Gram-Schmidt can usually take as it is.
+        top = stack.exponent + stack.bits
+        exponent = (top if top > added and stack.bits else added) - 26
+        if not -3 < exponent - stack.exponent < 2:
+            viper.shift(data, exponent - stack.exponent if stack.bits else 0, size, SPARE_BITS)
+            stack.exponent = exponent
         down = stack.exponent + 30 - added
         if down < 31:
             narrow(other, 30)
-            viper.add(data, other.data, size, int(factor * 32768), 30 - other.bits, down, SPARE_BITS)
+            viper.add(data, 0, other.data, size, int(factor * 32768), 30 - other.bits, down, SPARE_BITS)
     return _done(stack, stack.exponent)
+
+
+def copy(stack: Stack, out: "Stack | None" = None) -> Stack:
+    out = reuse(out, stack.count, stack.length)
+    out.data[:] = memoryview(stack.data)[: 4 * stack.size]
+    out.exponent, out.bits = stack.exponent, stack.bits
+    return out
 
 
 def times(stack: Stack, factor: float) -> Stack:
@@ -195,20 +206,25 @@ def inverse(gram: Stack) -> Stack:
     return pack(a, k)
 
 
-def _squares(stack: Stack, start: int, size: int) -> float:
-    down = max(0, 2 * stack.bits + _log2(size) - 30)
-    total = viper.squares(memoryview(stack.data)[4 * start :], 0, size, down)
-    return ldexp(total, 2 * stack.exponent + down)
-
-
-def energies(stack: Stack) -> "list[float]":
+def _squares(stack: Stack, out: "bytearray | array", count: int, length: int) -> int:
+    """Fills `out` with sums of squares, and returns their exponent."""
     narrow(stack, 13)
-    return [_squares(stack, start, stack.stride) for start in range(0, stack.size, stack.stride)]
+    down = 2 * stack.bits + frexp(length)[1] - 30
+    if down < 0:
+        down = 0
+    viper.squares(stack.data, 0, out, count, length, down)
+    return 2 * stack.exponent + down
+
+
+def energies(stack: Stack) -> "Sequence[float]":
+    out = Stack(1, stack.count)
+    out.exponent = _squares(stack, out.data, stack.count, stack.stride)
+    return unpack(out)
 
 
 def energy(stack: Stack) -> float:
-    narrow(stack, 13)
-    return _squares(stack, 0, stack.size)
+    exponent = _squares(stack, _total, 1, stack.size)
+    return ldexp(_total[0], exponent)
 
 
 def orthonormalise(stack: Stack, out: "Stack | None" = None) -> "tuple[Stack, Sequence[float]]":
@@ -224,5 +240,7 @@ def orthonormalise(stack: Stack, out: "Stack | None" = None) -> "tuple[Stack, Se
             spare.extend(array("i", filler(seed, stack.length) + [0] * (stride - stack.length)))
             length = viper.gram_schmidt(spare, out.data, i, stride, room, SPARE_BITS)
             seed += count
+    if stack.size > _LONG:
+        poll()
     _done(stack, stack.exponent)
     return _done(out, -15), norms

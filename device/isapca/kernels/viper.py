@@ -11,23 +11,30 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from isapca.kernels.portable import micropython, ptr8, ptr32, uint
 
+# A shift count from 31 down to 0 for each difference of two exponents: looking it up is quicker than two comparisons.
+_SHIFTS = bytes([max(0, min(31, 276 - i)) for i in range(532)])
+
 
 @micropython.viper
-def bits(p: ptr32, count: int, spare: int) -> int:
-    """The bit length of the largest magnitude."""
+def bits(p: ptr32, seen: int, count: int) -> int:
+    """The least n such that no magnitude is over 2**n, or 0 if all are zero. `seen` starts at 0."""
     end = int(p) + 4 * count
-    seen = 0
     while int(p) != end:
-        x = (p[0] << spare) >> spare
-        y = (p[1] << spare) >> spare
-        seen |= ((x ^ (x >> 31)) - (x >> 31)) | ((y ^ (y >> 31)) - (y >> 31))
-        p = ptr32(int(p) + 8)
-    count = 0
-    if seen >> 16:
-        count = 16
-    if seen >> (count + 8):
-        count += 8
-    while seen >> count:
+        # A bit that differs from the one below it cannot be a copy of the sign.
+        seen |= (p[0] << 1) ^ p[0]
+        seen |= (p[1] << 1) ^ p[1]
+        seen |= (p[2] << 1) ^ p[2]
+        seen |= (p[3] << 1) ^ p[3]
+        p = ptr32(int(p) + 16)
+    if not seen:
+        return 0
+    seen = (seen >> 2) & 0x3FFFFFFF
+    count = 1
+    while seen >> 6:
+        seen >>= 6
+        count += 6
+    while seen:
+        seen >>= 1
         count += 1
     return count
 
@@ -55,14 +62,17 @@ def mix(x: ptr32, w: int, weights: ptr32, out: ptr32, count: int, terms: int, st
     for _ in range(count):
         start = int(out)
         end = start + 4 * stride
-        for i in range(stride):
-            out[i] = 0
+        x = ptr32(start)
+        while int(x) != end:
+            x[0] = x[1] = x[2] = x[3] = 0
+            x = ptr32(int(x) + 16)
         for j in range(terms):
             w = weights[j]
             if w:
                 x = ptr32(first + 4 * stride * j)
                 out = ptr32(start)
-                while int(out) != end:
+                last = int(x) + 4 * stride
+                while int(x) != last:
                     out[0] = x[0] * w + out[0]
                     out[1] = x[1] * w + out[1]
                     out[2] = x[2] * w + out[2]
@@ -100,30 +110,32 @@ def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int):
 
 
 @micropython.viper
-def squares(p: ptr32, total: int, count: int, down: int) -> int:
-    """The sum of squares of elements under 2**13, with each eight of them divided by 2**down."""
-    end = int(p) + 4 * count
-    while int(p) != end:
-        eight = (
-            p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3]
-            + p[4] * p[4] + p[5] * p[5] + p[6] * p[6] + p[7] * p[7]
-        )  # fmt: skip
-        total += ((eight & 0x3FFFFFFF) + ((1 << down) >> 1)) >> down
-        p = ptr32(int(p) + 32)
-    return total
+def squares(p: ptr32, total: int, out: ptr32, count: int, length: int, down: int):
+    """Each vector's sum of squares over 2**down, for elements up to 2**13."""
+    half = (1 << down) >> 1
+    for i in range(count):
+        total = 0
+        end = int(p) + 4 * length
+        while int(p) != end:
+            total += (
+                (p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3]
+                + p[4] * p[4] + p[5] * p[5] + p[6] * p[6] + p[7] * p[7] + half) & 0x3FFFFFFF
+            ) >> down  # fmt: skip
+            p = ptr32(int(p) + 32)
+        out[i] = total
 
 
 @micropython.viper
-def add(p: ptr32, q: ptr32, count: int, factor: int, up: int, down: int, spare: int):
+def add(p: ptr32, x: int, q: ptr32, count: int, factor: int, up: int, down: int, spare: int):
     """`p += (q << up) * factor >> (15 + down)` to 30 bits, for a 15-bit factor."""
     end = int(p) + 4 * count
+    apart = int(q) - int(p)
     up += spare
     half = (1 << down) >> 1
     while int(p) != end:
-        x = (q[0] << up) >> spare
-        p[0] = (((x >> 15) * factor + (((x & 0x7FFF) * factor) >> 15) + half) >> down) + p[0]
+        x = (ptr32(int(p) + apart)[0] << up) >> spare
+        p[0] = (((((x & 0x7FFF) * factor) >> 15) + (x >> 15) * factor + half) >> down) + p[0]
         p = ptr32(int(p) + 4)
-        q = ptr32(int(q) + 4)
 
 
 @micropython.viper
@@ -161,42 +173,48 @@ def shrink(p: ptr32, amount: int, count: int, spare: int):
 
 @micropython.viper
 def _remove(v: ptr32, w: ptr32, stride: int, spare: int):
-    """Takes out of `v` (length under 2**30) its part along `w` (length 2**15)."""
+    """Takes out of `v` (length up to 2**30) its part along `w` (length 2**15)."""
     down = spare + 15
     along = 0x4000
     end = int(v) + 4 * stride
     while int(v) != end:
         along = (((v[0] + 0x4000) << spare) >> down) * w[0] + along
-        v = ptr32(int(v) + 4)
-        w = ptr32(int(w) + 4)
+        along = (((v[1] + 0x4000) << spare) >> down) * w[1] + along
+        v = ptr32(int(v) + 8)
+        w = ptr32(int(w) + 8)
     along = 0 - ((along << spare) >> down)
     end -= 4 * stride
     while int(v) != end:
-        v = ptr32(int(v) - 4)
-        w = ptr32(int(w) - 4)
+        v = ptr32(int(v) - 8)
+        w = ptr32(int(w) - 8)
         v[0] = w[0] * along + v[0]
+        v[1] = w[1] * along + v[1]
 
 
 @micropython.viper
-def _normalise(v: ptr32, w: ptr32, stride: int, down: int, spare: int) -> int:
-    """Writes `v` at length 2**15 to `w`, and returns the length of `v >> down`, which must be under 2**15."""
+def _normalise(w: ptr32, x: int, v: ptr32, stride: int, down: int, spare: int) -> int:
+    """Writes `v` at length 2**15 to `w`, and returns the length of `v >> down`, which must not be over 2**15."""
     down += spare - 1
+    end = int(w) + 4 * stride
+    apart = int(v) - int(w)
     total = 0
-    for i in range(stride):
-        x = (((v[i] << spare) >> down) + 1) >> 1
-        w[i] = x
-        total += x * x
-    root = 0
-    step = 1 << 14
-    while step:
-        if (root + step) * (root + step) <= total:
-            root += step
-        step >>= 1
-    if total - root * root > root:
-        root += 1
-    gain = (1 << 29) // root
-    for i in range(stride):
-        w[i] = ((w[i] * gain + 0x2000) << spare) >> (spare + 14)
+    while int(w) != end:
+        x = (((ptr32(int(w) + apart)[0] << spare) >> down) + 1) >> 1
+        w[0] = x
+        total = x * x + total
+        w = ptr32(int(w) + 4)
+    root = 1 << 15
+    x = root + 1
+    while root < x:
+        x = root
+        root = (x + total // x + 1) >> 1
+    x = (1 << 29) // root
+    down = spare + 14
+    end -= 4 * stride
+    while int(w) != end:
+        w = ptr32(int(w) - 8)
+        w[0] = ((w[0] * x + 0x2000) << spare) >> down
+        w[1] = ((w[1] * x + 0x2000) << spare) >> down
     return root
 
 
@@ -207,18 +225,21 @@ def gram_schmidt(v: ptr32, w: ptr32, index: int, stride: int, room: int, spare: 
     Its length is at most 2**room times its largest element. Returns that length as `mantissa << 8 | exponent + 128`, or 0.
     """
     row = int(v) + 4 * stride * index
-    size = int(bits(row, stride, spare))
+    size = int(bits(row, 0, stride))
     up = 0
     # When most of a vector cancels, rounding leaves it askew, and another pass sets it straight.
     while size and index:
-        shift(row, size + room - 30, stride, spare)
-        up += 30 - room - size
+        before = size + room
+        if before < 28 or before > 30:
+            shift(row, before - 30, stride, spare)
+            up += 30 - before
+            before = 30
         for j in range(index):
             _remove(row, int(w) + 4 * stride * j, stride, spare)
-        size = int(bits(row, stride, spare))
-        if size + room > 27:
+        size = int(bits(row, 0, stride))
+        if size + room > before - 3:
             break
-        if size + room < 18 or up > 40:
+        if size + room < 17 or up > 40:
             size = 0
     length = 0
     if size:
@@ -227,67 +248,58 @@ def gram_schmidt(v: ptr32, w: ptr32, index: int, stride: int, room: int, spare: 
             up += 16 - room - size
             size = 16 - room
         down = size + room - 15
-        length = int(_normalise(row, int(w) + 4 * stride * index, stride, down, spare)) << 8 | (down - up + 128)
+        length = int(_normalise(int(w) + 4 * stride * index, 0, row, stride, down, spare)) << 8 | (down - up + 128)
     if up or not size:
         shift(row, up if size else 31, stride, spare)
     return length
 
 
 @micropython.viper
-def _fixed(word: int, top: int) -> int:
-    """A float32's bits as an integer, in units such that the exponent `top` just fits."""
-    down = top - ((word >> 23) & 0xFF)
-    if uint(down) > uint(30):
-        return 0
-    size = (((word & 0x7FFFFF) | 0x800000) << 7) >> down
-    return 0 - size if word >> 31 else size
-
-
-@micropython.viper
 def scale(
-    x: int, s: int, raw: ptr32, out: ptr32, flags: ptr8, count: int, width: int, model: object, down: int, spare: int
+    raw: ptr32, x: int, out: ptr32, flags: ptr8, count: int, width: int, model: object, down: int, spare: int
 ) -> int:
     """Float32 rows to one vector per channel in units of 2**-9. `flags` gets 1 for saturated, and 2 for missing."""
     origins = ptr32(model[0])
     scales = ptr32(model[1])
     offsets = ptr32(model[2])
+    table = int(ptr8(_SHIFTS)) + 276
     first = int(raw)
     step = 4 * width
     seen = 0
     for channel in range(width):
         # Readings become integers in a unit that is a power of two, and 1/2048 to 1/1024 of the scale.
         top = ((scales[channel] >> 23) & 0xFF) + 20
+        shifts = table - top
         size = ((scales[channel] & 0x7FFFFF) | 0x800000) >> 8
         gain = (1 << 29) // size
-        reach = (size >> 1) - 4
+        span = (size & -2) - 8
+        bias = 0x4000 - (span >> 1) * gain
+        raw = ptr32(int(origins) + 4 * channel)
+        low = (((raw[0] & 0x7FFFFF) | 0x800000) << 7) >> ptr8(((raw[0] >> 23) & 0xFF) + shifts)[0]
+        if raw[0] >> 31:
+            low = 0 - low
         x = (((offsets[channel] << spare) >> (spare + down)) + 1) >> 1
-        centre = int(_fixed(origins[channel], top)) + (((x >> 10) * size + (((x & 1023) * size) >> 10) + 16) >> 5)
+        low += (((x >> 10) * size + (((x & 1023) * size) >> 10) + 16) >> 5) - (span >> 1)
         raw = ptr32(first + 4 * channel)
-        end = int(out) + 4 * count
+        end = int(raw) + step * count
         flag = 0
-        while int(out) != end:
-            word = raw[0]
-            s = 0 - ((word >> 23) & 0xFF) + top
-            x = 0
-            if uint(s) < uint(31):
-                x = (((word & 0x7FFFFF) | 0x800000) << 7) >> s
-            elif s < 0:
-                x = 0x3FFFFFFF
-                x += x
-            if word >> 31:
+        while int(raw) != end:
+            x = ptr8(((raw[0] >> 23) & 0xFF) + shifts)[0]
+            x = (((raw[0] & 0x7FFFFF) | 0x800000) << 7) >> x
+            if raw[0] >> 31:
                 x = 0 - x
-            s = x - centre
-            if uint(s + reach) > uint(reach + reach):
-                s = reach if x > centre else 0 - reach
-                if (word >> 23) & 0xFF == 0xFF:
-                    s = 0
+            x -= low
+            if uint(x) > uint(span):
+                if (raw[0] >> 23) & 0xFF == 0xFF:
+                    x = span >> 1
                     flag |= 2
                 else:
+                    x = span if x + low > low else 0
                     flag |= 1
-            out[0] = (s * gain + 0x4000) >> 15
+            out[0] = (x * gain + bias) >> 15
             raw = ptr32(int(raw) + step)
             out = ptr32(int(out) + 4)
-        while count & 7 and (int(out) - end) >> 2 < 8 - (count & 7):
+        for _ in range((0 - count) & 7):
             out[0] = 0
             out = ptr32(int(out) + 4)
         flags[channel] = flag
@@ -328,5 +340,8 @@ def from_floats(p: ptr32, out: ptr32, count: int, length: int) -> int:
             top = (p[i] >> 23) & 0xFF
     for i in range(count if top else 0):
         for j in range(length):
-            out[i * ((length + 7) & -8) + j] = int(_fixed(p[i * length + j], top + 1))
+            word = p[i * length + j]
+            down = top + 1 - ((word >> 23) & 0xFF)
+            size = (((word & 0x7FFFFF) | 0x800000) << 7) >> down if down < 31 and down <= top else 0
+            out[i * ((length + 7) & -8) + j] = 0 - size if word >> 31 else size
     return top - 156
