@@ -144,7 +144,7 @@ class BoardView:
             "channels": [
                 {"name": key[0], "unit": key[1], "column": column, "bound": finite(bounds.get(column))}
                 for key, column in self._columns.items()
-                if isinstance(key, tuple)
+                if isinstance(key, tuple) and column < buckets.low.shape[1]
             ],
             "scores": [column for key, column in self._columns.items() if isinstance(key, int)],
             "loadings": {"names": block.schema.names, "components": rounded(block.model.components)},

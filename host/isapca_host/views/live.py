@@ -13,6 +13,7 @@ from isapca_host.items import Health, Item
 from isapca_host.views.board import BoardView
 from isapca_host.views.history import History
 from isapca_host.views.page import assemble, dashboard_scripts
+from isapca_host.views.words import in_order
 
 _BUCKETS_KEPT = 4096
 _BUCKETS_DRAWN = 1000
@@ -57,15 +58,16 @@ class LivePage:
         columns = [int(column) for column in dict.fromkeys(query.get("column", []))]
         span = [float(time) for time in query.get("span", [])]
         with self._lock:
-            boards = [board.summary() for board in self._boards.values()]
+            boards = [self._boards[name] for name in in_order(self._boards)]
             if not boards:
-                return {"boards": boards}
-            first_with_rows = max(self._boards.values(), key=lambda board: board.rows > 0)
+                return {"boards": []}
+            first_with_rows = max(boards, key=lambda board: board.rows > 0)
             board = self._boards.get(query.get("board", [""])[0]) or first_with_rows
             details = board.details()
             if "last" in query and "extent" in details:
                 span = [details["extent"][1] - float(query["last"][0]), details["extent"][1]]
-            return {"boards": boards, "view": details, "traces": board.traces(_BUCKETS_DRAWN, columns, span)}
+            traces = board.traces(_BUCKETS_DRAWN, columns, span)
+            return {"boards": [one.summary() for one in boards], "view": details, "traces": traces}
 
 
 class _Server(ThreadingHTTPServer):

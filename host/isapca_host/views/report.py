@@ -1,14 +1,11 @@
 """The live page's views of finished streams, as one HTML text."""
 
-from dataclasses import astuple
-from operator import add
-
 from isapca_host.errors import UserError
 from isapca_host.items import Health, Item
 from isapca_host.views.board import BoardView
 from isapca_host.views.history import History
 from isapca_host.views.page import assemble, dashboard_scripts
-from isapca_host.views.words import printable
+from isapca_host.views.words import in_order, printable
 
 _BUCKETS = 8000
 # Many channels get fewer buckets, to keep a board's traces near 10 MB.
@@ -27,14 +24,12 @@ class Report:
             self._boards[board_id] = BoardView(board_id, History(_BUCKETS, even=True), _EVENTS_KEPT)
         self._boards[board_id].put(item)
 
-    def add_health(self, board_id: str, health: Health) -> None:
-        """Adds one recording's totals to the board's."""
-        status = self._boards[board_id].status
-        status.update(Health(*map(add, astuple(status.health), astuple(health))))
+    def health(self, board_id: str, health: Health) -> None:
+        self._boards[board_id].status.update(health)
 
     def html(self) -> str:
         summaries, views = [], []
-        for board in (board for board in self._boards.values() if board.rows):
+        for board in (self._boards[name] for name in in_order(self._boards) if self._boards[name].rows):
             details = board.details()
             start, end = details["extent"]
             rate = (board.rows - 1) / (end - start) if end > start else None

@@ -1,7 +1,7 @@
 """The terminal's view: a line for each board, redrawn in place, with events scrolling above."""
 
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from typing import IO, Self
 
 from rich import box
@@ -12,7 +12,7 @@ from rich.text import Text
 
 from isapca_host.items import Event, Gap, Health, Item
 from isapca_host.views.status import Status
-from isapca_host.views.words import clock, count, describe, level, printable
+from isapca_host.views.words import clock, count, describe, in_order, level, printable
 
 _REFRESH_SECONDS = 0.25
 _LINES_WAITING = 1000
@@ -27,7 +27,7 @@ class Summary:
         self._console = Console(file=file, stderr=True, highlight=False)
         # Standard output may be carrying rows to a pipe.
         self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False, transient=True)
-        self._boards: dict[str, Status] = {}
+        self._boards: dict[str, Status] = defaultdict(Status)
         self._lines: deque[Text] = deque(maxlen=_LINES_WAITING)
         self._skipped = 0
         self._lock = threading.Lock()
@@ -51,7 +51,7 @@ class Summary:
 
     def put(self, board_id: str, item: Item) -> None:
         with self._lock:
-            self._status(board_id).put(item)
+            self._boards[board_id].put(item)
             # A board that misses samples says so in events of its own, which it keeps from flooding.
             if isinstance(item, Event) or (isinstance(item, Gap) and item.cause != "missed"):
                 self._skipped += len(self._lines) == _LINES_WAITING
@@ -60,10 +60,7 @@ class Summary:
 
     def health(self, board_id: str, health: Health) -> None:
         with self._lock:
-            self._status(board_id).update(health)
-
-    def _status(self, board_id: str) -> Status:
-        return self._boards.get(board_id) or self._boards.setdefault(board_id, Status())
+            self._boards[board_id].update(health)
 
     def _draw(self) -> None:
         while not self._done.wait(_REFRESH_SECONDS):
@@ -78,7 +75,7 @@ class Summary:
         if skipped:
             lines.insert(0, Text(f"{count(skipped, 'event')} not shown: the terminal did not keep up"))
         if lines:
-            self._console.print(Text("\n").join(lines), soft_wrap=True)
+            self._console.print(Text("\n").join(lines), soft_wrap=not self._console.is_terminal)
 
     def _table(self) -> Table:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim", collapse_padding=True)
@@ -87,7 +84,8 @@ class Summary:
         for heading in ("score", "alarms", "rows", "rows/s", "bytes/row", "lost rows"):
             table.add_column(heading, justify="right", no_wrap=True)
         with self._lock:
-            for name, status in self._boards.items():
+            for name in in_order(self._boards):
+                status = self._boards[name]
                 table.add_row(
                     Text(printable(name)),
                     Text(status.state, _STATE_STYLES.get(status.state, "")),

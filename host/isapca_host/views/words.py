@@ -1,6 +1,7 @@
 """The one wording of events for people, shared by the terminal, the page and MQTT."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 
@@ -60,6 +61,11 @@ _GAP_CAUSES = {
 def printable(text: object) -> str:
     """Users' text on one line, with anything that would act on a terminal written as its escape."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Sorted so that pump-2 comes before pump-10."""
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
 
 
 def clock(seconds: float) -> str:

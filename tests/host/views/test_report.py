@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from isapca_host.cli import main
+from isapca_host.decoder import Decoder
 from isapca_host.recording import Recorder
+from isapca_host.timeline import Clock
 from isapca_sim.board import VirtualBoard
 from isapca_sim.plant import Plant
 
@@ -31,7 +33,7 @@ def boards(path):
 def test_parts_join_up_in_any_order_and_other_boards_and_runs_stay_apart(folder):
     record("late.rec", start=1.8e9 + 320)
     record("early.rec")
-    record("overlap.rec", start=1.8e9 + 100)
+    record("overlap.rec", start=1.8e9 + 500)
     record("fan.rec", name="fan")
     assert main(["report", "late.rec", "early.rec", "overlap.rec", "fan.rec", "--out", "all.html"]) == 0
     found = boards(folder / "all.html")
@@ -42,6 +44,17 @@ def test_parts_join_up_in_any_order_and_other_boards_and_runs_stay_apart(folder)
     }
     assert found["pump"]["rowsPerSecond"] == 1
     assert found["pump"]["bytesPerRow"] == pytest.approx((folder / "early.rec").stat().st_size / 320, rel=0.15)
+
+
+def test_rows_that_a_board_sent_to_two_live_recordings_count_once(folder):
+    wire = b"".join(VirtualBoard.of(Plant(rows=640), name="pump").frames())
+    clock = Clock(Decoder().feed(wire)[0].boot, 0, 1, 1.8e9, 1.8e9)
+    for name, part in [("first.rec", wire[: len(wire) // 2]), ("second.rec", wire)]:
+        with Recorder(name) as recorder:
+            recorder.clock(clock)
+            recorder.write(part)
+    assert main(["report", "first.rec", "second.rec"]) == 0
+    assert {name: board["rows"] for name, board in boards(folder / "first.html").items()} == {"pump": 640}
 
 
 def test_no_file_is_overwritten_unasked(folder, capsys):

@@ -46,7 +46,7 @@ def test_without_a_terminal_events_come_once_and_the_table_last(blocks):
         summary.put("pump", event("alarm", score=2.5, channels=["ch1"]))
         summary.health("pump", Health(rows=2000, bytes=3000, lost_frames=1, lost_rows=32))
         summary.health("fan", Health())
-    first, _, _, pump, fan = file.getvalue().splitlines()
+    first, _, _, fan, pump = file.getvalue().splitlines()
     assert first.endswith("pump  Alarm on ch1 (score 2.50)")
     assert pump.split() == ["pump", "alarm", "2.50", "1", "2,000", "-", "1.50", "32"]
     assert fan.split()[:2] == ["fan", "waiting"]
