@@ -16,7 +16,9 @@ _MODULES = {
     "flash": "provision.flashing",
     "load_model": "modelfile",
     "read_recording": "recording",
+    "replay": "replaying",
     "save_model": "modelfile",
+    "tune": "tuning",
 }
 __all__ = [*_MODULES]
 
