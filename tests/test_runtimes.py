@@ -1,13 +1,10 @@
 """The device code on the interpreters that boards run. A runtime that cannot be installed fails these tests."""
 
-import os
-
 import pytest
 
 from isapca_host.provision import payload
 from tools import device_suite, package_json, runtimes
-
-IMAGES = [image for image in os.environ.get("ISAPCA_IMAGES", "").split(os.pathsep) if image]
+from tools.emulator import IMAGES
 
 
 @pytest.mark.parametrize("runtime", ["wasm", "unix", *IMAGES])

@@ -5,6 +5,7 @@ Times on it follow emulated cycles. They leave out flash-cache misses and the ti
 
 import hashlib
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -17,7 +18,11 @@ from typing import Any, Protocol, Self
 
 from rp2040py.device.bootrom import BOOTROM_B1
 
+from isapca_host.provision import payload
 from tools import flash_image, install
+
+# The tests that need the emulator run on each of these.
+IMAGES = [image for image in os.environ.get("ISAPCA_IMAGES", "").split(os.pathsep) if image]
 
 
 class Chip(Protocol):
@@ -56,7 +61,8 @@ class Emulator:
         flash = flash_image.from_firmware(Path(image))
         self.circuitpython = b"Adafruit CircuitPython" in flash
         self._format(flash)
-        self.load(files or {})
+        settings = {"settings.toml": payload.with_deep_stack()} if self.circuitpython else {}
+        self.load({**settings, **(files or {})})
 
     def __enter__(self) -> Self:
         self.start()

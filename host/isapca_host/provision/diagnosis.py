@@ -70,7 +70,7 @@ def _problems(info: dict[str, Any]) -> list[str]:
         problems.append(f"what the board learns would not survive a power cut: {info['storage_fault']}")
     if info["version"] != isapca.__version__:
         problems.append(f"the board has ISAPCA {info['version']}, and this is {isapca.__version__}: run `isapca flash`")
-    if info.get("missed", 0) > info.get("slot", 0) / 100:
+    if info.get("missed", 0) > 10 + info.get("slot", 0) / 100:
         problems.append(f"{info['missed']} of {info['slot']} rows were missed: lower the rate")
     problems += [f"the sensor {name} does not answer" for name in info.get("lost_sensors", ())]
     return problems

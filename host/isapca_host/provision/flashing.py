@@ -67,6 +67,9 @@ def flash(
         own = _drivers(checked.config, Path(config).parent) if isinstance(config, str | Path) else {}
         own[install.CONFIG] = to_board(checked.config)
         own["code.py" if identity.circuitpython else "main.py"] = payload.MAIN.read_bytes()
+        if identity.circuitpython:
+            theirs = disk.read("settings.toml") if "settings.toml" in disk.top_level() else b""
+            own["settings.toml"] = payload.with_deep_stack(theirs)
         library = payload.library(compiled, identity.arch)
         written, kept = install.install(disk, library, own, drop_overrides=table is not None or bool(rule))
         for name, copy in kept.items():

@@ -1,5 +1,6 @@
 """The files that go onto a board."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -41,6 +42,13 @@ def module(name: str, source: bytes, compiled: bool, arch: str | None) -> tuple[
         return (name.removesuffix(".py") + ".mpy", precompile(name, source, arch)) if compiled else (name, source)
     except SyntaxError:
         return name, source
+
+
+def with_deep_stack(settings: bytes = b"") -> bytes:
+    """CircuitPython's settings.toml with room for the firmware's calls: the default stack holds about twenty."""
+    if re.search(rb"(?m)^\s*CIRCUITPY_PYSTACK_SIZE\b", settings):
+        return settings
+    return b"CIRCUITPY_PYSTACK_SIZE = 4096\n" + settings
 
 
 def library(compiled: bool, arch: str | None = None) -> dict[str, bytes]:

@@ -1,9 +1,11 @@
 """Installing through CircuitPython's drive, which to the laptop is a folder."""
 
+import tomllib
+
 import pytest
 
 from isapca_host.errors import UserError
-from isapca_host.provision import disks, install
+from isapca_host.provision import disks, install, payload
 from tools.flash_image import write_tree
 
 LIBRARY = {"lib/isapca/__init__.py": b"new"}
@@ -31,6 +33,13 @@ def test_the_users_programs_are_kept(tmp_path):
     assert (written, kept) == ([*LIBRARY, "code.py"], {"code.py": "code.py.bak", "code.txt": "code.txt.bak"})
     assert [disk.read(name) for name in ("code.py", "code.py.bak", "code.txt.bak")] == [b"ours", b"mine", b"also mine"]
     assert sorted(disk.listing("lib")) == [*LIBRARY, "lib/neopixel.py"]
+
+
+def test_the_stack_setting_joins_the_users_own_and_never_replaces_it():
+    theirs = b'# CIRCUITPY_PYSTACK_SIZE = 1\nCIRCUITPY_WIFI_SSID = "works"\n[table]\n'
+    merged = payload.with_deep_stack(theirs)
+    assert tomllib.loads(merged.decode()) == tomllib.loads(theirs.decode()) | {"CIRCUITPY_PYSTACK_SIZE": 4096}
+    assert payload.with_deep_stack(b"CIRCUITPY_PYSTACK_SIZE=8000") == b"CIRCUITPY_PYSTACK_SIZE=8000"
 
 
 def test_a_full_drive_is_left_alone(tmp_path, monkeypatch):

@@ -1,0 +1,84 @@
+"""A newcomer's first hour on an emulated Pico with an MPU-6050, for each firmware image in ISAPCA_IMAGES."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from isapca_host import flash, sharing
+from isapca_host.board import Board
+from isapca_host.provision import flashing, payload, repl
+from isapca_sim.chips import SimulatedHardware
+from tools import flash_image, runtimes
+from tools.emulator import IMAGES, Emulator
+
+pytestmark = pytest.mark.parametrize("image", IMAGES)
+
+ISAPCA = str(Path(sys.executable).with_name("isapca"))
+PATIENCE = 600
+
+
+def isapca(*words):
+    return subprocess.check_output([ISAPCA, *map(str, words)], encoding="utf-8", timeout=1200)
+
+
+def with_an_mpu6050(image):
+    hardware = SimulatedHardware({"sensor": [{"type": "mpu6050"}]})
+    return Emulator(image, i2c=hardware.bus.devices, on_time=hardware.clock.set)
+
+
+def flash_through_a_folder(pico, drive, monkeypatch, **options):
+    """The emulator has no USB drive, so a folder stands in, and is copied into its flash before the restart."""
+    with repl.connect(pico.port) as stopped:
+        flash_image.write_tree(drive, {"boot_out.txt": stopped.run("print(open('boot_out.txt').read())").encode()})
+
+    def copy_and_restart(stopped):
+        pico.load({path.relative_to(drive).as_posix(): path.read_bytes() for path in drive.rglob("*.*")})
+
+    with monkeypatch.context() as patch:
+        patch.setattr(flashing, "_start", copy_and_restart)
+        flash(pico.port, drive=drive, **options)
+    assert "PYSTACK" in (drive / "settings.toml").read_text()
+
+
+def test_flash_doctor_stream_loadings_and_flash_again(image, tmp_path, monkeypatch):
+    drive, config, rows = tmp_path / "CIRCUITPY", tmp_path / "rig.toml", tmp_path / "rows.csv"
+    with with_an_mpu6050(image) as pico:
+
+        def install(config=None):
+            if pico.circuitpython:
+                return flash_through_a_folder(pico, drive, monkeypatch, config=config)
+            assert "Frames are arriving" in isapca("flash", pico.port, *(["--config", config] if config else []))
+
+        install()
+        assert "mpu6050: accel_x" in isapca("doctor", pico.port, "--out", config)
+        install(config)
+        pico.restart()
+        with Board(pico.port, PATIENCE) as board:
+            board.info()
+
+        command = [ISAPCA, "stream", pico.port, "--no-record", "--channels", "--out", rows, "--rows", "400"]
+        with subprocess.Popen(command) as stream:
+            while stream.poll() is None and not (sharing.held(pico.port) and rows.exists() and rows.stat().st_size):
+                time.sleep(0.2)
+            assert "accel_x" in isapca("loadings", pico.port)
+            assert stream.poll() is None, "the loadings were pulled while it streamed"
+        assert stream.returncode == 0
+        table = np.genfromtxt(rows, delimiter=",", names=True, encoding="utf-8")
+        assert len(table) >= 400 and np.nanmean(table["accel_z"]) == pytest.approx(9.8, abs=0.3)
+
+        again = json.loads(isapca("flash", pico.port, "--drive", drive, "--json"))
+        assert (again["written"], again["kept"], again["firmware"]["fault"]) == ([], {}, None)
+        assert "accel_z" in again["firmware"]["names"]
+
+
+def test_the_firmware_runs_from_source_with_no_config(image):
+    pico = Emulator(image)
+    pico.load(runtimes.library(False) | {"code.py" if pico.circuitpython else "main.py": payload.MAIN.read_bytes()})
+    with pico, Board(pico.port, PATIENCE) as board:
+        assert np.isfinite(next(board.blocks()).values[-1]).all()
+        assert board.info()["fault"] is None
