@@ -22,7 +22,8 @@ def sources() -> dict[str, Path]:
 
 def precompile(name: str, source: bytes, arch: str | None) -> bytes:
     """A module as .mpy. Raises SyntaxError where mpy-cross refuses it, as it does viper code without an `arch`."""
-    options = ["-s", name, *([f"-march={arch}"] if arch else []), "-"]
+    # -O3 leaves out line numbers, which would take some kilobytes of the heap.
+    options = ["-O3", "-s", name, *([f"-march={arch}"] if arch else []), "-"]
     compiler = mpy_cross.run(*options, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     compiled, complaint = compiler.communicate(source)
     if compiler.returncode:
