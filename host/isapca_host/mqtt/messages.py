@@ -48,6 +48,8 @@ class Messages:
         )._replace(retain=True)
 
     def scores(self, block: Block) -> Message:
+        # What keeps values within a bound is not in their scores.
+        bounded = {} if block.bounds is None else {"values": block.values, "bounds": block.bounds}
         return self._message(
             "scores",
             boot=block.schema.boot,
@@ -55,8 +57,10 @@ class Messages:
             slots=block.slots,
             times=block.times.round(6),
             scores=block.scores.astype(np.float32),
+            missing=np.flatnonzero(np.isnan(block.values).any(axis=0)),
             error=block.error,
             monitor=block.state and {"state": block.state, "score": block.score},
+            **bounded,
         )
 
     def channels(self, block: Block) -> list[Message]:

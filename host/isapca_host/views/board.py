@@ -138,6 +138,7 @@ class BoardView:
         return details | {
             "rows": self.rows,
             "extent": [float(buckets.first[0]), float(buckets.last.max())],
+            "period": block.schema.period,
             "closeUps": self._history.close_ups(),
             "dated": bool(buckets.last[-1] >= DATED),
             "monitored": block.state is not None,
@@ -173,12 +174,15 @@ class BoardView:
 
 
 def _pack_buckets(buckets: Buckets, columns: list[int]) -> dict[str, Any]:
+    def by_column(table: np.ndarray) -> dict[int, str]:
+        return {column: _pack(values, "<f4") for column, values in zip(columns, table.T, strict=True)}
+
     return {
         "first": _pack(buckets.first, "<f8"),
         "last": _pack(buckets.last, "<f8"),
         "broken": _pack(buckets.broken, "u1"),
-        "low": {column: _pack(values, "<f4") for column, values in zip(columns, buckets.low.T, strict=True)},
-        "high": {column: _pack(values, "<f4") for column, values in zip(columns, buckets.high.T, strict=True)},
+        "low": by_column(buckets.low),
+        "high": None if np.array_equal(buckets.low, buckets.high, equal_nan=True) else by_column(buckets.high),
     }
 
 

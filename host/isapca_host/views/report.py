@@ -35,7 +35,8 @@ class Report:
             rate = (board.rows - 1) / (end - start) if end > start else None
             summaries.append(board.summary() | {"state": "recorded", "score": None, "rowsPerSecond": rate})
             whole = board.traces(min(_BUCKETS, _CELLS // len(details["channels"])))
-            close_ups = [board.traces(_BUCKETS, span=span) for span in details["closeUps"]]
+            thinned = whole["high"] is not None
+            close_ups = [board.traces(_BUCKETS, span=span) for span in details["closeUps"] if thinned]
             views.append({"view": details, "traces": whole, "closeUps": close_ups})
         if not views:
             raise UserError("there are no rows to report on")

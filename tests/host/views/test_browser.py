@@ -122,7 +122,7 @@ def test_a_fleet_of_wide_boards_can_be_browsed_and_zoomed_until_the_stream_ends(
         expect(tab.get_by_text("Waiting for the first rows")).to_be_visible()
         for number in range(16):
             state = "alarm" if number == 7 else "watching"
-            for block in blocks(np.full((640, 128), float(number)), period=1, state=state, bounds=np.full(128, 0.5)):
+            for block in blocks(np.full((640, 128), float(number)), period=0.1, state=state, bounds=np.full(128, 0.5)):
                 live.put(f"board{number}", block)
         live.health("board7", Health(rows=640, bytes=1280, lost_frames=3))
         expect(tab.locator("#boards button")).to_have_count(16)
@@ -142,7 +142,7 @@ def test_a_fleet_of_wide_boards_can_be_browsed_and_zoomed_until_the_stream_ends(
         tab.mouse.move(box["x"] + box["width"] / 2, box["y"] + 30, steps=3)
         tab.mouse.up()
         expect(tab.get_by_text("Reset zoom")).to_be_visible()
-        assert tab.evaluate("choice.span") == pytest.approx([START + 639 - 45, START + 639 - 30], abs=1)
+        assert tab.evaluate("choice.span") == pytest.approx([START + 63.9 - 45, START + 63.9 - 30], abs=1)
     expect(tab.get_by_text("The stream has ended")).to_be_visible()
     expect(tab.locator("#loadings tbody tr")).to_have_count(128)
 

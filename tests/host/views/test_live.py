@@ -82,7 +82,7 @@ def test_a_board_that_returns_with_other_sensors_keeps_each_channel_under_its_na
     put(live, blocks(np.full((1, 2), [3, 4]), ["c", "a"], start=1.8e9 + 5, boot=2))
     columns = {channel["name"]: str(channel["column"]) for channel in data(live)["view"]["channels"]}
     traces = data(live, "&".join(f"column={column}" for column in columns.values()))["traces"]
-    shown = [unpack(traces["high"][columns[name]]) for name in "abc"]
+    shown = [unpack(traces["low"][columns[name]]) for name in "abc"]
     np.testing.assert_equal(shown, [[1, 4], [2, np.nan], [np.nan, 3]])
     np.testing.assert_equal([unpack(traces["exact"]["values"][columns[name]])[0] for name in "abc"], [1.5, 2.5, np.nan])
 

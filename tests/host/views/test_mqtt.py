@@ -166,6 +166,18 @@ def test_a_subscriber_rebuilds_the_channels_from_scores_and_changing_models(brok
         assert until(lambda: under(late, "model"))[0]["model"] == 99
 
 
+def test_missing_channels_are_named_and_bounded_values_come_whole(broker, blocks):
+    broker.start()
+    values = np.array([[0.1, 101325.123456, 3], [0.2, 101325.5, np.nan]])
+    with broker.listen() as heard, Publisher(broker.url) as publisher:
+        publisher.put("pump", next(blocks(values)))
+        publisher.put("pump", next(blocks(values, bounds=np.full(3, 1e-6))))
+        until(lambda: len(under(heard, "scores")) == 2)
+    estimated, bounded = under(heard, "scores")
+    assert estimated["missing"] == [2] and "values" not in estimated
+    assert bounded["values"] == [[0.1, 101325.123456, 3], [0.2, 101325.5, None]] and bounded["bounds"] == [1e-6] * 3
+
+
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_events_gaps_and_health_are_strict_json(broker, protocol):
     broker.start()

@@ -15,6 +15,8 @@ class Stretch {
   /** `zone` is the seconds to add to UTC, or null where times are not dates. */
   constructor(traces, span, zone) {
     Object.assign(this, { traces, span, zone, dated: zone !== null, dates: new Map() });
+    // Rows that were not thinned are their own highest and lowest values.
+    traces.high ??= traces.low;
     const first = unpack(traces.first, Float64Array);
     this.from = Math.max(first.findLastIndex((time) => time <= span[0]), 0);
     this.to = first.findLastIndex((time) => time <= span[1]) + 2;

@@ -4,12 +4,14 @@
 const LIVE = DATA === null;
 const REFRESH_MS = 500;
 const RANGES = { "1 min": 60, "10 min": 600, "1 h": 3600, "1 day": 86400, All: null };
+// The live page opens on the shortest range that holds this many rows.
+const FIRST_ROWS = 300;
 const MOST_CHANNELS = 8;
 const WIDE_FROM_CHANNELS = 25;
 
 // What the reader has chosen. `channels` follows the latest alarm until they pick some themselves.
 // A report starts in UTC, like decoded tables, which also gives a replayed file's own times back unchanged.
-const choice = { board: "", last: LIVE ? 60 : null, span: null, channels: null, scores: null, utc: !LIVE };
+const choice = { board: "", last: LIVE ? undefined : null, span: null, channels: null, scores: null, utc: !LIVE };
 let shown = null;
 
 function choose(change) {
@@ -49,6 +51,10 @@ async function load(view) {
   for (const time of choice.span ?? []) query.append("span", time);
   if (!choice.span && choice.last) query.set("last", choice.last);
   const answer = await (await fetch(`data?${query}`)).json();
+  if (choice.last === undefined && answer.traces) {
+    choice.last = Object.values(RANGES).find((seconds) => seconds >= FIRST_ROWS * answer.view.period) ?? null;
+    return load(answer.view);
+  }
   // The answer may name other columns than were asked for: another board's, or a new alarm's.
   return neededColumns(answer.view).every((column) => column in answer.traces.low) ? answer : load(answer.view);
 }
@@ -126,7 +132,7 @@ function renderTiles(board, view) {
       : ["Recorded", view.extent ? duration(view.extent[1] - view.extent[0]) : "–"],
     ["Alarms", figure(board.alarms)],
     ["Rows", figure(board.rows), view.loadings && `${view.loadings.names.length} channels`],
-    ["Rows per second", rate && rate < 1 ? rate.toPrecision(2) : figure(rate, rate < 20 ? 1 : 0)],
+    rate && rate < 0.5 ? ["Rows per hour", figure(3600 * rate, 1)] : ["Rows per second", figure(rate, rate < 20 ? 1 : 0)],
     ["Bytes per row", figure(board.bytesPerRow, 2), view.loadings && `${4 * view.loadings.names.length} as floats`],
     ["Lost frames", figure(board.lostFrames), board.lostRows ? `${figure(board.lostRows)} rows` : "", board.lostFrames || board.lostRows ? "silent" : ""],
   ];
