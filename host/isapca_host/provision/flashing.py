@@ -71,7 +71,7 @@ def flash(
             theirs = disk.read("settings.toml") if "settings.toml" in disk.top_level() else b""
             own["settings.toml"] = payload.with_deep_stack(theirs)
         library = payload.library(compiled, identity.arch)
-        written, kept = install.install(disk, library, own, drop_overrides=table is not None or bool(rule))
+        written, kept = install.install(disk, library, own, drop_overrides=table is not None)
         for name, copy in kept.items():
             say(f"The board's {name} is kept as {copy}.")
         _import_drivers(repl, checked.config)

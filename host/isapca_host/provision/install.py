@@ -45,7 +45,7 @@ def install(
     in_the_way = [name for name in top_level if name in changed or name == "isapca"]
     if "code.py" in own:  # CircuitPython would start code.txt first
         in_the_way += [name for name in top_level if name == "code.txt"]
-    if drop_overrides:
+    if drop_overrides or CONFIG in changed:
         in_the_way += [path for path in disk.listing(STATE) if path.startswith(f"{STATE}/settings.")]
     kept = {}
     for path in stale:

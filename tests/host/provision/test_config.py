@@ -1,11 +1,14 @@
+import re
 import tomllib
 
 import pytest
 
+from isapca.firmware.checks import KEYS
 from isapca_host import check_config as check
 from isapca_host.errors import UserError
 from isapca_host.provision import payload, profiles
 from isapca_host.provision.config import load_config, save_config, to_board
+from tools.install import ROOT
 
 TEXT = 'rate = 5\n\n[[sensor]]\ntype = "adc"\npins = [26]\nchannels = ["Kühler"]\nunits = ["°C"]\n'
 MPU = {"type": "mpu6050"}
@@ -49,6 +52,13 @@ def test_a_saved_config_loads_again_and_takes_another_sensor(tmp_path):
     assert len(load_config(path)["sensor"]) == 2
     with pytest.raises(UserError, match="already exists"):
         save_config(path, config)
+
+
+def test_the_manual_has_every_key_and_its_example_works():
+    manual = (ROOT / "docs/config.md").read_text("utf-8")
+    for key in [*KEYS, *KEYS["monitor"], *KEYS["paper"]]:
+        assert re.search(rf"`\[*{key}\]*`", manual), key
+    assert check(tomllib.loads(re.search(r"(?s)```toml(.*?)```", manual)[1])).k == 3
 
 
 def test_what_json_cannot_hold_is_refused():
