@@ -50,12 +50,15 @@ class Export:
     def _write(self, board: str, dated: bool, times: np.ndarray, columns: Sequence[str], parts: Sequence[Any]) -> None:
         if self._several and not self.path:
             columns, parts = ["board", *columns], [np.full(len(times), board), *parts]
-        layout, table = self._tables.get(board, (None, None))
-        if table is None or layout != (dated, columns):
+        # Parquet cannot widen a column, and rounding bounded values to an estimate's float32 would break their bound.
+        fixed_types = self.path and self.path.suffix.lower() == ".parquet"
+        layout = dated, columns, fixed_types and np.asarray(parts[0]).dtype == float
+        before, table = self._tables.get(board, (None, None))
+        if table is None or layout != before:
             if table and self.path:
                 table.close()
             table = self._open(board, ["time", *columns])
-            self._tables[board] = (dated, columns), table
+            self._tables[board] = layout, table
         table.write(tables.time_column(times, dated), *parts)
 
     def _open(self, board: str, columns: list[str]) -> tables.Table:
@@ -99,7 +102,10 @@ class RowExport(Export):
             return
         board, dated, schema, k = self._batch
         names = [f"z{number + 1}" for number in range(k)] if self._scores else schema.names
-        parts = [np.concatenate([block.scores if self._scores else block.values for block in blocks])]
+        if self._scores:
+            parts = [np.concatenate([block.scores for block in blocks], dtype=np.float32)]
+        else:
+            parts = [np.concatenate([block.values for block in blocks])]
         if self._quality:
             parts += self._quality_of(board, blocks)[: len(self._quality)]
         self._write(board, dated, np.concatenate([block.times for block in blocks]), [*names, *self._quality], parts)

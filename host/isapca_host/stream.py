@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -123,7 +123,7 @@ class Stream:
                     self._report(link, f"Not streaming: {error}")
                 link.error = error
                 # A board that is not there yet may be plugged in later. Any other failure would only repeat.
-                if link.health.bytes or len(self.links) == 1:
+                if link.health.bytes or link.recording or len(self.links) == 1:
                     return
                 self._stop.wait(RETRY_SECONDS)
 
@@ -137,8 +137,8 @@ class Stream:
             share = self._offer(link, board, stack)
             connected = True
             while not link.ended and not self._stop.is_set():
-                link.health = board.health
                 self._pass_on(link, follower.read(READ_SECONDS))
+                link.health = replace(board.health)
                 if share and share.port != board.port:
                     share.announce(board.port)
                 if board.schema and board.connected != connected and not self._listen_only:

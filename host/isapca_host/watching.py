@@ -9,7 +9,6 @@ import time
 import webbrowser
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -22,7 +21,6 @@ from isapca_host.stream import Stream
 from isapca_host.views import LivePage, Summary
 
 HEALTH_SECONDS = 1
-_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 
 
 class Sink(Protocol):
@@ -117,7 +115,7 @@ def _give_health(stream: Stream, sinks: Sequence[Sink]) -> None:
     for link in stream.links:
         if link.health.rows:
             for sink in sinks:
-                sink.health(link.board, replace(link.health))
+                sink.health(link.board, link.health)
 
 
 @contextmanager
@@ -132,7 +130,10 @@ def _stopped_by_signals(stream: Stream) -> Iterator[None]:
         restore()
         stream.stop()
 
-    before = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # The terminal closing is one of these on each system. Under `nohup` the stream goes on.
+    numbers += [n for n in signal.Signals if n.name in ("SIGHUP", "SIGBREAK") and signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield
     finally:

@@ -1,7 +1,9 @@
 """The Python API, against virtual boards on real ports."""
 
+import re
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -144,3 +146,10 @@ def test_a_board_that_is_only_listened_to_is_recorded_and_dated(tmp_path):
     times = joined(items, "times")
     assert abs(times - time.time()).max() < 2 * PATIENCE
     np.testing.assert_array_equal(joined(read_recording(tmp_path / "a.rec"), "times")[: len(times)], times)
+
+
+def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["live.rec", "plant.rec", "pump.json"]

@@ -260,3 +260,13 @@ def test_push_matches_channels_by_name_and_refuses_others(isapca, trained):
         isapca("push", "model.json", port, "--frozen")
         isapca("loadings", port, "--out", "back.json")
     np.testing.assert_allclose(load_model("back.json").pca.components_[:, ::-1], trained.flush().components_, atol=1e-3)
+
+
+def test_parquet_keeps_the_bound_when_it_is_set_midway(isapca):
+    board = virtual()
+    with board.serve(20) as port, Stream(port, record="run.rec") as stream:
+        next(stream.blocks())
+        isapca("set", "max_error=0.001")
+        bounded = next(block for block in stream.blocks() if block.bounds is not None)
+    isapca("decode", "run.rec", "--out", "out.parquet")
+    np.testing.assert_array_equal(pd.read_parquet("out-2.parquet")[NAMES][: len(bounded.values)], bounded.values)
