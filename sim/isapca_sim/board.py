@@ -114,7 +114,7 @@ class VirtualBoard:
             yield b"".join(sent)
 
     def start(self, console: Any, hardware: Any = None) -> Node:
-        """Powers the board up on a console of the caller's, who then drives `node.step()`."""
+        """Powers the board up on a console of the caller's, who then calls `advance`."""
         self.node = node = Node(self._open_sampler, hardware or self._pins, console, self.storage, self.name)
         assembly.start(node, with_changes(node, self.config, crc32(json.dumps(self.config, sort_keys=True).encode())))
         return node
@@ -150,7 +150,7 @@ class VirtualBoard:
                 box, hosted = node.link.outbox, hosted or node.link.attached
                 waiting = speed is None and (node.link.busy or box.head - box.tail > box.size >> (2 if hosted else 3))
                 if node.pipeline and not waiting:
-                    busy = self._advance((time.monotonic() - began) * speed if speed else float("inf"), speed or 1)
+                    busy = self.advance((time.monotonic() - began) * speed if speed else float("inf"), speed or 1)
                 else:
                     busy = node.serve()
                 if not busy:
@@ -159,8 +159,8 @@ class VirtualBoard:
                 self.error = error
                 node.stop(error)
 
-    def _advance(self, seconds: float, speed: float) -> bool:
-        """One step of a board that has run for `seconds` of its own time."""
+    def advance(self, seconds: float, speed: float = 1.0) -> bool:
+        """One step of a board that has run for `seconds` of its own time. Says whether it had anything to do."""
         feeder = self._feeder
         feeder.due, feeder.patience = seconds / feeder.period, feeder.max_wait * speed / feeder.period
         if feeder.exhausted:
@@ -185,7 +185,7 @@ class _WiredBoard(VirtualBoard):
         check_sensors(self.settings)
         self.hardware = hardware or SimulatedHardware(self.settings)
 
-    def _advance(self, seconds: float, speed: float) -> bool:
+    def advance(self, seconds: float, speed: float = 1.0) -> bool:
         if self.hardware.clock.seconds > seconds:
             return self.node.serve()
         if not self.node.step():

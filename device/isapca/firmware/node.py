@@ -52,7 +52,10 @@ class Node:
         self.flashed = self.channels = 0  # checksums of the config file and of the channels' names
         self._requests = Requests()
         self._untidy = False
-        self._headroom = 0
+        self._tidied = 0
+        self._buffer_share: float | None = 0
+        if storage:
+            storage.poll = self.poll
         if not _free:
             self.link.outbox.allocate(_MOST_BUFFER)
 
@@ -157,22 +160,24 @@ class Node:
 
     def _tidy(self) -> None:
         """Collects garbage just after a sample, when the pause has two periods to fit in, before it is forced to."""
+        sampler, box = self.pipeline.sampler, self.link.outbox
         self._untidy = False
-        if self._headroom and _free() > self._headroom:
-            return
-        self.poll()
-        gc.collect()
-        self.poll()
-        if not self._headroom:
+        if self._buffer_share is None:
+            if sampler.period > 0.007 and not 0 <= (sampler.slot - self._tidied) * sampler.period < 0.25:
+                self._tidied = sampler.slot
+                gc.collect()
+        elif not self._buffer_share:
+            gc.collect()
+            self._buffer_share, self._untidy = self.settings["buffer"] or None, True
+        else:
             # The first block has shown what the pipeline needs, and the outbox gets its share of the rest.
-            size = min(_MOST_BUFFER, int(self.settings["buffer"] * _free()))
-            while size > self.link.outbox.size:
+            size, self._buffer_share = min(_MOST_BUFFER, int(self._buffer_share * _free())), None
+            while size > box.size:
+                self.poll()
                 try:
-                    self.link.outbox.allocate(size)
+                    box.allocate(size)
                 except MemoryError:
                     size -= size >> 2  # the free heap is in pieces
-            self.poll()
-        self._headroom = 2 * _free() // 3 + 1
 
 
 def fresh_number() -> int:

@@ -28,15 +28,12 @@ class Pipeline:
     def process(self, rows: "Rows", room: int = 1 << 20) -> "list[Table]":
         """Sends the block. Returns its notes for `send_note`: events, and evidence of at most `room` bytes."""
         sampler, monitor = self.sampler, self.monitor
-        if self.learning:
-            self.pca.learn(rows)
+        # The monitor goes first, so that the encoder finds the model's scaled block still in the buffer they share.
+        events = monitor.watch(rows) if monitor else []
         sampler.poll()
-        if not monitor:
-            self.encoder.block(rows, self.pca)
-            return []
-        events = monitor.watch(rows)
+        scaled = self.pca.learn(rows) if self.learning else None
         sampler.poll()
-        self.encoder.block(rows, self.pca, monitor.score, monitor.status)
+        self.encoder.block(rows, self.pca, monitor and monitor.score, monitor and monitor.status, scaled)
         sampler.poll()
         return self._with_evidence(events, rows, room) if events or self._evidence else events
 
@@ -64,11 +61,3 @@ class Pipeline:
                 self._evidence = Evidence(event["slot"], width, self.sampler.before(), rows, each_side)
             notes.append(event)
         return notes + self.last_notes() if self._evidence and self._evidence.complete else notes
-
-
-def __getattr__(name: str) -> "Any":
-    from isapca.firmware import assembly
-
-    if name in ("components", "bounds"):
-        return getattr(assembly, name)
-    raise AttributeError(name)

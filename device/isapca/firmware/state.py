@@ -35,7 +35,7 @@ def pack(state: "dict[str, Any]") -> "list[Any]":
     check = 0
     for values in arrays:
         check = crc32(values, check)
-    lead = struct.pack(_LEAD, _MAGIC, VERSION, len(header), crc32(header))
+    lead = struct.pack(_LEAD, _MAGIC, VERSION, len(header), crc32(header, VERSION))
     return [lead, header] + arrays + [struct.pack("<I", check)]
 
 
@@ -45,11 +45,11 @@ def unpack(stream: "Any", size: int) -> "dict[str, Any]":
     if len(lead) < _LEAD_SIZE or lead[:4] != _MAGIC:
         raise Damaged("not an ISAPCA state")
     _, version, length, check = struct.unpack(_LEAD, lead)
+    header = stream.read(min(length, size))
+    if crc32(header, version) != check or not header.startswith(b"{"):
+        raise Damaged("the state's header is damaged")
     if version > VERSION:
         raise ValueError("the state has version %d, and this ISAPCA reads version %d" % (version, VERSION))
-    header = stream.read(min(length, size))
-    if crc32(header) != check or not header.startswith(b"{"):
-        raise Damaged("the state's header is damaged")
     state = json.loads(header)
     places = sorted(_places(state), key=lambda place: place[0])
     if _LEAD_SIZE + length + 4 * sum(abs(place[1]) for place in places) + 4 != size:

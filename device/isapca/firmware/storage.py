@@ -21,6 +21,7 @@ class Storage:
         self._folder = folder + "/"
         self._unlock = unlock or bool
         self._generations: dict[str, int] = {}
+        self.poll: Callable[[], object] = bool  # called between the steps of a write, so that sampling goes on
 
     def load(self, name: str) -> "dict[str, Any] | None":
         """The newest whole state. Raises ValueError for one that a newer version wrote."""
@@ -76,10 +77,15 @@ class Storage:
             self._unlock(False)
 
     def _write(self, file: str, pieces: "list[Any]") -> None:
+        self.poll()
         try:
             os.stat(self._folder[:-1])
         except OSError:
             os.mkdir(self._folder[:-1])
+        self.poll()
         with open(self._folder + file, "wb") as stream:
             for piece in pieces:
+                self.poll()
                 stream.write(piece)
+            self.poll()
+        self.poll()
