@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from isapca_host import console, files
+from isapca_host.errors import UserError
 from isapca_host.export import EventExport, EvidenceExport, Export, RowExport
 
 
@@ -35,6 +36,8 @@ def exports(
             RowExport(args.out, args.scores, args.quality, force=args.force, several=several, as_json=args.json)
         )
     if args.events:
+        if args.events.suffix.lower() == ".npy":
+            raise UserError(f"{args.events} cannot hold the events' text: use .csv, .jsonl, .parquet or .npz")
         found.append(EventExport(args.events, args.force))
     if args.evidence:
         found.append(EvidenceExport(args.evidence, force=args.force, several=several))

@@ -86,7 +86,7 @@ class Follower:
 
     def _asked(self) -> list[Reading]:
         asked, answer = time.time(), {}
-        with suppress(UserError):
+        with suppress(UserError, ValueError):
             answer = dict([self._board.clock()])
         self._read_at = time.time()
         return [Reading(boot, seconds, asked, self._read_at) for boot, seconds in answer.items()]

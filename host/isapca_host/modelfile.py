@@ -39,6 +39,9 @@ def load_model(path: Path | str) -> NamedModel:
     from isapca import ISAPCA
 
     unknown = f"{path} is not a model file: those come from `isapca loadings --out NAME.json`"
+    # A serial port given by mistake would be read for ever.
+    if Path(path).is_char_device():
+        raise UserError(unknown)
     with open(path, "rb") as file:
         try:
             content = json.loads(file.read(MAX_BYTES))
@@ -48,7 +51,7 @@ def load_model(path: Path | str) -> NamedModel:
         raise UserError(unknown)
     if content.get("version") != VERSION:
         raise UserError(
-            f"{path} is a version {content.get('version')} model, and this reads version {VERSION}: upgrade isapca"
+            f"{path} is a version {content.get('version')!r} model, and this reads version {VERSION}: upgrade isapca"
         )
     try:
         state = {

@@ -1,5 +1,6 @@
 """Live items from one board or many. Each has a thread of its own, so one that fails leaves the others alone."""
 
+import os
 import queue
 import threading
 import time
@@ -58,6 +59,8 @@ class Stream:
             raise UserError("a port is named twice: " + ", ".join(ports))
         self.links = [Link(port, port) for port in ports] or [Link(None, "")]
         self._record = Path(record) if record else None
+        if self._record and str(record).endswith(("/", os.sep)):
+            self._record.mkdir(parents=True, exist_ok=True)
         if self._record and not self._record.is_dir():
             (files.check_new_family if rotation or len(ports) > 1 else files.check_new)(self._record, force)
         self._rotation, self._force, self._listen_only, self._share = rotation, force, listen_only, share

@@ -75,4 +75,5 @@ def _write(path: Path, force: bool, model: NamedModel, page: bytes) -> None:
             table.write(*columns.values(), np.transpose(pca.steady_components_))
     else:
         save_model(path, pca, model.names, model.units, force)
-    console.say(f"wrote {path}")
+    what = "heat map" if suffix == ".html" else "table of loadings" if suffix in tables.FORMATS else "model, as JSON,"
+    console.say(f"wrote the {what} to {path}")

@@ -16,8 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     keep = parser.add_mutually_exclusive_group()
     keep.add_argument(
         "--record",
-        type=Path,
-        default=Path(),
+        default=".",
         metavar="REC",
         help="the recording, or a folder for it (default: this one)",
     )
@@ -36,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json and args.out:
         raise UserError("--json prints the rows, and --out writes them: for a JSON Lines file, end its name in .jsonl")
     to_stdout = args.json or not (sys.stdout.isatty() or args.plot or args.mqtt)
-    sinks = watching.sinks(args, to_stdout, len(args.ports) > 1, args.record)
+    sinks = watching.sinks(args, to_stdout, len(args.ports) > 1, args.record and Path(args.record))
     stream = Stream(
         *args.ports, record=args.record, rotation=args.rotate, force=args.force, listen_only=args.listen_only
     )
