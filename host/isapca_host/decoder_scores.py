@@ -49,10 +49,11 @@ class ScoreReader:
             for at in places(take, wire.SAMPLE_GAP, rows * width):
                 run = take(wire.RUN)
                 patches.append((*divmod(at, rows), run or 1, np.nan if run else take_float(take)))
-        self._revise(take)
-
-        self._step += take(wire.STEP)
-        if not 0 <= self._step < 160:
+        if parts & wire.REVISED:
+            self._revise(take)
+        if parts & wire.NEW_STEP:
+            self._step += take(wire.STEP)
+        if self._key or not 0 <= self._step < 160:
             raise Malformed("an impossible step")
         step = wire.level_step(self._step, rows) / 4096
         rise = np.array([take(LEVEL) * step for _ in range(k)])
@@ -95,7 +96,7 @@ class ScoreReader:
 
     def _revise(self, take: Take) -> None:
         self._shift += take(wire.SHIFT)
-        if self._key or not 0 <= self._shift <= 14:
+        if not 0 <= self._shift <= 14:
             raise Malformed("loadings that cannot be read")
         self._loadings = self._loadings.copy()  # earlier models keep theirs
         flat, step = self._loadings.reshape(-1).data, 2.0 ** (self._shift - 10)

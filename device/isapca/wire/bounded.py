@@ -5,10 +5,10 @@ from math import frexp, log, sqrt
 
 from isapca import kernels
 from isapca.kernels import portable
+from isapca.wire.writer import Writer, words_of
 
 portable.load("isapca.wire.bounded_loops")
 from isapca.wire.bounded_loops import FIELDS, encode  # noqa: E402
-from isapca.wire.writer import Writer, words_of  # noqa: E402
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,14 +65,14 @@ class BoundedCoder:
         self.state = array("i", bytes(4 * FIELDS * self.width))
         self._key = True
 
-    def encode(self, rows: "Rows", pca: "Any", _: object) -> None:
+    def encode(self, rows: "Rows", rule: "Any", _: object) -> None:
         self.poll = kernels.current().poll
         self._blocks += 1
         measured = self._noise.add(rows) if self._noise else False
         self.wants_key = self._blocks == _SETTLED_BLOCKS or (measured and not self._key)
         if self._key:
             self._key = False
-            self._publish(pca.rule)
+            self._publish(rule)
         if len(self.column) < rows.count:
             self.column = array("i", bytes(4 * rows.count))
             self.scores = array("H", bytes(2 * rows.count * self.count))

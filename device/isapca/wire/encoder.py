@@ -3,11 +3,8 @@
 import json
 from math import ceil, log
 
-from isapca.kernels import portable
 from isapca.wire import frames
-
-portable.load("isapca.wire.writer")
-from isapca.wire.writer import NUMBER, Writer  # noqa: E402
+from isapca.wire.writer import NUMBER, Writer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +33,7 @@ class Encoder:
 
     def __init__(
         self,
-        send: "Callable[[bytes], object]",
+        send: "Callable[[Any], object]",
         board: str,
         boot: int,
         names: "Sequence[str]",
@@ -48,6 +45,7 @@ class Encoder:
             raise ValueError("the wire carries %d channels at most, not %d" % (MAX_CHANNELS, len(names)))
         self._send = send
         self._writer = Writer()
+        self._head = bytearray(1)
         self._boot = boot
         self._names = names
         self._units = units
@@ -102,31 +100,30 @@ class Encoder:
             raise ValueError("the wire cannot carry a block of %d rows of %d" % (rows.count, len(self._names)))
         if pca.rule is not self._rule:
             self._start(pca)
-        self._introduce()
-        key = self.blocks >= self._key_due or not 0 <= rows.slot - self._slot < 1 << 27 or self._coder.wants_key
-        if key:
-            self._key_due = self.blocks + KEY_BLOCKS
-            self._count = self._state = self._score = 0
-            self._writer.restart()
-            self._coder.restart()
-            head = frames.varints(
-                frames.KEY,
-                self._boot,
-                self.blocks,
-                self._rows,
-                self._slot,
-                rows.slot,
-                pca.n_components,
-                self._coder.MODE,
-            )
-            self._slot = rows.slot
+        if self.blocks >= self._key_due or not 0 <= rows.slot - self._slot < 1 << 27 or self._coder.wants_key:
+            self._begin_key(rows.slot)
+            seed = 0
         else:
-            head = bytes((frames.DELTA | self.blocks & 127,))
-        self._header(rows, score or 0.0, STATES.index(state))
-        self._coder.encode(rows, pca, scaled)
-        self._send(frames.pack(head + self._writer.finish(), 0 if key else frames.seed_of(self._boot, self.blocks)))
+            self._head[0] = frames.DELTA | self.blocks & 127
+            self._writer.begin(self._head)
+            seed = frames.seed_of(self._boot, self.blocks)
+        self._header(rows, score, state)
+        self._coder.encode(rows, self._rule, scaled)
+        self._send(frames.seal(self._writer.finish(), seed))
         self.blocks += 1
         self._rows += rows.count
+
+    def _begin_key(self, slot: int) -> None:
+        self._introduce()
+        coder = self._coder
+        self._writer.restart()
+        self._writer.begin(
+            frames.varints(frames.KEY, self._boot, self.blocks, self._rows, self._slot, slot, coder.count, coder.MODE)
+        )
+        coder.restart()
+        self._key_due, self._slot = self.blocks + KEY_BLOCKS, slot
+        self._count = self._score = 0
+        self._state: str | None = None
 
     def _start(self, pca: "Any") -> None:
         self._rule, self._coder, shape = pca.rule, None, (pca.n_components, len(self._names))
@@ -140,7 +137,7 @@ class Encoder:
             self._coder = BoundedCoder(self._writer, *shape, self._max_error)
         self.key()
 
-    def _header(self, rows: "Rows", score: float, state: int) -> None:
+    def _header(self, rows: "Rows", score: "float | None", state: "str | None") -> None:
         put, count, gaps = self._writer.put, rows.count, rows.gaps
         if rows.slot != self._slot:
             gaps = ((0, rows.slot - self._slot),) + tuple(gaps)
@@ -158,10 +155,10 @@ class Encoder:
                 self._slot += missed
         if state != self._state:
             self._state = state
-            put(NUMBER, state)
+            put(NUMBER, STATES.index(state))
         if state:
             # Rounding up keeps a score on its side of 1.
-            code = ceil(11.5416 * log(min(score, 1e9))) + 32 if score > 0.0625 else 0
+            code = ceil(11.5416 * log(min(score, 1e9))) + 32 if score and score > 0.0625 else 0
             put(SCORE, code - self._score)
             self._score = code
 

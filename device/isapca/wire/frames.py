@@ -3,6 +3,8 @@
 import binascii
 import struct
 
+from isapca.wire.writer import stuff
+
 VERSION = 1
 
 # The first byte of a frame. From DELTA up, its low bits are those of the block's number.
@@ -25,20 +27,20 @@ def seed_of(boot: int, number: int) -> int:
     return (boot ^ number) & 0x3FFFFFFF
 
 
-def pack(body: bytes, seed: int = 0) -> bytes:
+def pack(body: bytes) -> bytes:
     """The bytes to write for one frame from the board."""
+    return bytes(seal(memoryview(bytearray(body + bytes(4))), 0))
+
+
+def seal(body: memoryview, seed: int) -> bytearray:
+    """Like `pack` for a body with room for its CRC at the end. A board is slow to allocate, so this does it once."""
+    size = len(body)
+    struct.pack_into("<I", body, size - 4, binascii.crc32(body[:-4], seed))
     # Only deltas are common enough for an opening delimiter to cost anything.
-    out = bytearray(0 if body[0] >= DELTA else 1)
-    for run in checked(body, seed).split(b"\0"):
-        at = 0
-        while len(run) - at >= 254:
-            out.append(255)
-            out += run[at : at + 254]
-            at += 254
-        out.append(len(run) - at + 1)
-        out += run[at:]
-    out.append(0)
-    return bytes(out)
+    start = int(body[0] < DELTA)
+    out = bytearray(start + size + size // 254 + 2)
+    end = stuff(0, start, body, size, out) + 1
+    return out if end == len(out) else out[:end]
 
 
 def kind_of(frame: bytes) -> int:

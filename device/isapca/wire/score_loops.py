@@ -82,8 +82,8 @@ def revise(
 
 
 @micropython.viper
-def levels(j: int, x: int, means: ptr32, down: int, model: object, step: int, spare: int) -> int:
-    """Moves the published levels to the block's `means >> down` (Q12), first along the loadings, then one by one.
+def levels(j: int, x: int, means: ptr32, model: object, step: int, spare: int) -> int:
+    """Moves the published levels to the block's `means` (Q12), first along the loadings, then one by one.
 
     Overwrites `means`, and returns the sum of squares (Q16) of the distance that is left.
     """
@@ -98,7 +98,7 @@ def levels(j: int, x: int, means: ptr32, down: int, model: object, step: int, sp
     used = tokens[0]
     j = 0
     while j < width:
-        x = ((((means[j] << spare) >> (spare + down)) - base[j]) << spare) >> spare
+        x = ((means[j] - base[j]) << spare) >> spare
         if (x + 0x20000) >> 18:
             x = 0x20000 if x > 0 else -0x20000
         base[j] += x

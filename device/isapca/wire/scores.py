@@ -9,11 +9,10 @@ from math import frexp, isfinite, ldexp, log, sqrt
 from isapca import kernels
 from isapca.kernels import LIMIT, portable
 from isapca.kernels.portable import SPARE_BITS
-from isapca.wire import products
+from isapca.wire.writer import Writer, words_of
 
 portable.load("isapca.wire.score_loops")
 from isapca.wire.score_loops import count_missing, details, levels, revise  # noqa: E402
-from isapca.wire.writer import Writer, words_of  # noqa: E402
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,10 +25,13 @@ if TYPE_CHECKING:
 PARTS, CHANNEL_GAP, SAMPLE_GAP, RUN, ADRIFT = 3, 10, 11, 12, 13
 STEP, ERROR, UNIT, ANCHOR, SHIFT = 17, 18, 19, 25, 26
 # The bits of the PARTS token.
-RESCALED, ABSENT, PATCHED = 1, 2, 4
+REVISED, NEW_STEP, RESCALED, PATCHED, ABSENT = 1, 2, 4, 8, 16
 
-_COARSENESS = 2.0  # a score's step, as a multiple of the residual that each component would have to carry
-_PATIENCE = 2.0  # how wrong a loading may be: its squared error in multiples of one channel's residual
+# A score's squared step, as a multiple of the residual for each component. Where channels vary mostly within blocks the
+# scores carry the signal and get the finer steps; where they vary mostly from block to block the levels do.
+_FINE, _COARSE = 1.5, 7.0
+_LOADING_COST = 0.1  # the squared error in each row that a new loading must save, in squared steps
+_REVIEW_BLOCKS = 4  # steps and loadings are reviewed this often, and loadings also in a block of twice the usual energy
 _LEAST_RESIDUAL = 1e-4
 
 
@@ -40,10 +42,8 @@ def step_of(code: int) -> int:
 
 def level_step(code: int, rows: int) -> int:
     """An error in a level counts in every row, so levels get finer steps."""
-    while rows > 1:
-        rows = (rows + 1) >> 1
-        code -= 2
-    return step_of(min(max(code, 8), 44))
+    code -= 2 * frexp(rows - 1)[1]
+    return step_of(8 if code < 8 else 44 if code > 44 else code)
 
 
 def haar(rows: int) -> "list[tuple[int, int, float, float]]":
@@ -70,16 +70,14 @@ class ScoreCoder:
     def __init__(self, writer: Writer, count: int, width: int) -> None:
         self.writer, self.count, self.width = writer, count, width
         self._kernel = kernels.current()
-        self._products = (products.ArrayProducts if self._kernel.NAME == "arrays" else products.IntegerProducts)(
-            count, width
-        )
+        module = __import__("isapca.wire.products_" + self._kernel.NAME, None, None, ("Products",))
+        self._products = module.Products(count, width)
         self.loadings, self.stride = self._products.loadings, self._products.stride
-        self.ratios, self.base = array("i", bytes(4 * width)), array("i", bytes(4 * width))
-        self._units = array("h", bytes(2 * width))
-        self._origin, self._scale = array("f", bytes(4 * width)), array("f", bytes(4 * width))
+        self.ratios, self.base = (array("i", bytes(4 * width)) for _ in range(2))
+        self._units, self._origin, self._scale = (array("f", bytes(4 * width)) for _ in range(3))
         self._residual = 0.0  # the usual variance, within a block, that the scores leave in a channel
-        self._blocks = self._rows = 0
-        self._means: Stack = None
+        self._lively = 0.0  # twice a block's usual energy
+        self._reviews = self._rows = 0
         writer.reserve(2 * width + count + 2)
 
     def restart(self) -> None:
@@ -89,106 +87,132 @@ class ScoreCoder:
         self.loadings[:] = array("i", bytes(4 * size))
         self.gram = array("i", bytes(4 * self.count * self.count))
         self._version = -1
-        self._step = self._error = self._shift = 0
+        self._step = self._error = self._shift = self._wait = 0
         self._absent: list[int] = []
 
-    def encode(self, rows: "Rows", pca: "Any", block: "Stack") -> None:
-        kernel, put, rule, count = self._kernel, self.writer.put, pca.rule, rows.count
-        scaler = rule.scaler
+    def encode(self, rows: "Rows", rule: "Any", block: "Stack") -> None:
+        scaler, products = rule.scaler, self._products
         if block is None:
-            block, centre = scaler.apply(rows), scaler.offset
-            energy = kernel.energy(block)
+            block = scaler.apply(rows)
+            energy = self._kernel.energy(block)
         else:
-            centre, energy = scaler.centre, rule.energy
-        if count != self._rows:
-            self._resize(count)
-        means = self._means = kernel.cross(self._average, block, self._means)
-        moving = max(0.0, energy - count * kernel.energy(means))
-        kernel.blend(means, centre, 1.0)
+            energy = rule.energy
+        if rows.count != self._rows:
+            self._rows = rows.count
+            self._plan = array(
+                "H", (x for a, b, c, s in haar(rows.count) for x in (a, b, round(c * 16384), round(s * 16384)))
+            )
+        # The loops count in units that make the block's length nearly 2**14, and a step a whole number.
+        exponent = (frexp(energy)[1] + 1 >> 1) - 14
+        self._wait -= 1
+        if self._wait <= 0:
+            self._review(rule, energy)
+        code = self._code
+        if code < 4 * exponent + 48:
+            code = 4 * exponent + 48
+        elif exponent < (code >> 2) - 20:
+            exponent = (code >> 2) - 20
+        moving = int(ldexp(energy, -2 * exponent)) - products.average(block, scaler.centre, exponent)
 
-        absent: list[int] = []
+        parts = (self._wait == _REVIEW_BLOCKS or energy > self._lively) * REVISED | (code != self._step) * NEW_STEP
+        if parts or scaler.version != self._version or scaler.missing or scaler.clipped or self._absent:
+            self._update(rows, rule, parts, code, energy)
+        else:
+            self.writer.put(PARTS, 0)
+        offsets = levels(0, 0, products.means, self, level_step(code, rows.count), SPARE_BITS)
+        stride = products.project(block, exponent)
+        step = step_of(code - 48 - 4 * exponent)
+        left = moving - details(products.scores, 0, stride, self._plan, rows.count, self, step, SPARE_BITS)
+        # Rounding makes a difference of less than this unreliable.
+        squares = ldexp(max(left, moving >> 13), 2 * exponent) / rows.count + ldexp(offsets + 1, -16)
+        error = round(2.8854 * log(squares / self.width))
+        self.writer.put(ERROR, error - self._error)
+        self._error = error
+        if self._wait == _REVIEW_BLOCKS:
+            self._learn(ldexp(max(0, left - products.scores[0]), 2 * exponent) / (rows.count * self.width))
+
+    def _review(self, rule: "Any", energy: float) -> None:
+        """Matches the step, and the price of a loading, to the residual."""
+        self._wait = _REVIEW_BLOCKS
+        if not self._reviews:
+            self._residual = energy / (self._rows * self.width) * max(0.0, 1 - sum(rule.explained()))
+        self._lively += (2 * energy - self._lively) / min(self._reviews + 1, 4)
+        within = min(1, self._lively / (2 * self._rows * self.width))
+        residual = self._residual + _LEAST_RESIDUAL
+        square = (_COARSE + (_FINE - _COARSE) * within) * residual * self.width / self.count
+        self._code = quarter_octaves(sqrt(square)) + 40
+        # Stale loadings raise the residual, and so the step. Without the limit that could run away.
+        self._worth = min(_LOADING_COST * square, 6 * residual) * self.count
+
+    def _learn(self, residual: float) -> None:
+        # One wild block must not coarsen the quiet ones after it.
+        self._reviews = min(self._reviews + 1, 16)
+        self._residual += (min(residual, 8 * (self._residual + _LEAST_RESIDUAL)) - self._residual) / self._reviews
+
+    def _update(self, rows: "Rows", rule: "Any", parts: int, code: int, energy: float) -> None:
+        """Sends the parts that most blocks do without."""
+        put, scaler, absent = self.writer.put, rule.scaler, []
         if scaler.missing:
-            words, end = words_of(rows.values), count * self.width
-            absent = [j for j in scaler.missing if count_missing(words, j, end, self.width) == count]
-        patched = bool(scaler.clipped) or len(absent) < len(scaler.missing)
-        rescaled = scaler.version != self._version
-        put(PARTS, rescaled * RESCALED | (absent != self._absent) * ABSENT | patched * PATCHED)
-        if rescaled:
-            self._rescale(scaler, kernel.unpack(means))
+            words, end = words_of(rows.values), rows.count * self.width
+            absent = [j for j in scaler.missing if count_missing(words, j, end, self.width) == rows.count]
+        if scaler.version != self._version:
+            parts |= RESCALED | REVISED
         if absent != self._absent:
+            parts |= ABSENT
+        if scaler.clipped or len(absent) < len(scaler.missing):
+            parts |= PATCHED
+        put(PARTS, parts)
+        if parts & RESCALED:
+            self._rescale(scaler)
+        if parts & ABSENT:
             self._absent = absent
             for j, last in zip(absent, [-1] + absent):
                 put(CHANNEL_GAP, j - last)
             put(CHANNEL_GAP, 0)
-        if patched:
-            self._patch(rows, scaler, kernel.unpack(centre))
+        if parts & PATCHED:
+            self._patch(rows, scaler, self._kernel.unpack(scaler.centre))
+        if parts & REVISED:
+            self._revise(rule.loadings, energy / rows.count, parts & RESCALED)
+        if parts & NEW_STEP:
+            put(STEP, code - self._step)
+            self._step = code
 
-        samples = count * self.width
-        if not self._blocks:
-            self._residual = moving / samples * max(0.0, 1 - sum(rule.explained()))
-        residual = self._residual + _LEAST_RESIDUAL
-        self._revise(rule.loadings, residual, moving / count, rescaled)
-
-        # The loop wants the block's length under 2**14 of some unit, and the step a whole number of them.
-        exponent = (frexp(energy)[1] + 1 >> 1) - 14
-        code = max(quarter_octaves(_COARSENESS * sqrt(residual * self.width / self.count)) + 40, 4 * exponent + 48)
-        exponent = max(exponent, (code >> 2) - 20)
-        put(STEP, code - self._step)
-        self._step = code
-        where, down = self._products.integers(means, -12)
-        offsets = levels(0, 0, where, down, self, level_step(code, count), SPARE_BITS)
-        y, stride = self._products.project(block, exponent)
-        saved = details(y, 0, stride, self._plan, count, self, step_of(code - 48 - 4 * exponent), SPARE_BITS)
-
-        left = max(moving - ldexp(saved, 2 * exponent), 1e-4 * energy)
-        error = quarter_octaves(sqrt((left + count * offsets / 65536) / samples + 1e-6))
-        put(ERROR, error - self._error)
-        self._error = error
-        # One wild block must not coarsen the quiet ones after it.
-        self._blocks += 1
-        now = min(max(0.0, left - ldexp(y[0], 2 * exponent)) / samples, 8 * residual)
-        self._residual += (now - self._residual) / min(self._blocks, 64)
-
-    def _resize(self, count: int) -> None:
-        self._rows = count
-        self._average = self._kernel.pack([1 / count] * count, 1)
-        self._plan = array("H", [x for a, b, c, s in haar(count) for x in (a, b, round(c * 16384), round(s * 16384))])
-
-    def _revise(self, target: "Stack", residual: float, variance: float, rescaled: bool) -> None:
-        reach = 1024 * sqrt(min(_PATIENCE * residual * self.count / (variance + 1e-9), 0.4 / self.width))
-        shift = max(1, frexp(reach)[1] - 1)
+    def _revise(self, target: "Stack", variance: float, rescaled: int) -> None:
+        reach = self._worth / (variance + 1e-9)
+        fine = min(reach, 0.1 / self.width)
+        # A key's loadings serve for long, whatever its own block needs.
+        reach = 1024 * sqrt(min(reach, 1) if self._shift else fine)
+        shift = max(1, frexp(1024 * sqrt(fine))[1])
         self.writer.put(SHIFT, shift - self._shift)
         self._shift = shift
-        ints, down = self._products.integers(target, -10)
+        ints, down = self._products.target(target)
         revise(0, 0, ints, down, self, int(reach) + 1, shift, rescaled, SPARE_BITS)
 
-    def _rescale(self, scaler: "Any", means: array) -> None:
+    def _rescale(self, scaler: "Any") -> None:
         """Follows the estimator to its new origins and scales. Tells the host only where its own are now far off."""
-        key, put, last, unit = self._version < 0, self.writer.put, -1, 0
+        key, put, last, code = self._version < 0, self.writer.put, -1, 0
         self._version = scaler.version
-        ratios, base, codes, origins, scales = self.ratios, self.base, self._units, self._origin, self._scale
+        base, units, origins, scales = self.base, self._units, self._origin, self._scale
         for j, scale in enumerate(scaler.scale):
             origin = scaler.origin[j]
-            if key:
-                ratio = level = 0.0
-            elif scale == scales[j] and origin == origins[j]:
-                continue
-            else:
-                unit = codes[j]
-                ratio, level = 2 ** (unit / 4) / scale, (origins[j] - origin + base[j] / 4096 * scales[j]) / scale
-            adrift = key or not abs(level - means[j]) < 1.5 * LIMIT
-            if adrift or not 0.75 < ratio < 1.33:
-                codes[j] = code = quarter_octaves(scale)
+            if not key:
+                if scale == scales[j] and origin == origins[j]:
+                    continue
+                ratio, level = units[j] / scale, ((origins[j] - origin) * 4096 + base[j] * scales[j]) / scale
+            adrift = key or not abs(level) < 65536
+            if adrift or not 0.7 < ratio < 1.4:
+                before, code = code if key else quarter_octaves(units[j]), quarter_octaves(scale)
                 put(CHANNEL_GAP, j - last)
-                put(UNIT, code - unit)
+                put(UNIT, code - before)
                 put(ADRIFT, adrift)
-                last, unit, ratio = j, code, 2 ** (code / 4) / scale
+                last, units[j] = j, 2 ** (code / 4)
+                ratio = units[j] / scale
                 if adrift:
                     grid = ldexp(1, (code >> 2) - 1)
-                    anchor = round((origin + means[j] * scale) / grid)
+                    anchor = round((origin + self._products.means[j] / 4096 * scale) / grid)
                     put(ANCHOR, anchor)
-                    level = (anchor * grid - origin) / scale
-            ratios[j], base[j], origins[j], scales[j] = round(4096 * ratio), round(4096 * level), origin, scale
+                    level = (anchor * grid - origin) / scale * 4096
+            self.ratios[j], base[j], origins[j], scales[j] = round(4096 * ratio), round(level), origin, scale
             if not j & 15:
                 self._kernel.poll()
         put(CHANNEL_GAP, 0)

@@ -12,7 +12,7 @@ NUMBER = 0  # for whatever is too rare to have a context of its own
 HALF = 1 | 15 << 8  # half of a float32. Above its low byte, a context says how many low bits are not worth modelling
 
 _SLACK = 64  # tokens that may wait before they are coded
-_WORST = 48  # bytes for one token
+_WORST = 56  # bytes for one token and the end of a frame
 
 
 def fresh_odds() -> array:
@@ -92,6 +92,46 @@ def _code(
 
 
 @micropython.viper
+def _close(state: ptr32, out: ptr8) -> int:
+    """Any number in the last interval will do, so this writes the one that ends soonest. Returns the bytes used."""
+    mask = 0xFFFFF
+    while (0 - state[0]) & mask >= state[1]:
+        mask >>= 8
+    low = (state[0] + mask) & (mask ^ 0x1FFFFFFF)
+    used = at = state[2]
+    if low >> 28:
+        while out[at - 1] == 255:
+            at -= 1
+            out[at] = 0
+        out[at - 1] += 1
+    at = 20
+    while True:
+        out[used] = (low >> at) & 255
+        used += 1
+        if mask >> (at - 1):
+            return used
+        at -= 8
+
+
+@micropython.viper
+def stuff(at: int, to: int, body: ptr8, size: int, out: ptr8) -> int:
+    """Writes `body` in COBS to `out` from index `to`, and returns the index after it."""
+    mark = to
+    to += 1
+    while at < size:
+        if body[at]:
+            out[to] = body[at]
+            to += 1
+        if not body[at] or to - mark == 255:
+            out[mark] = to - mark
+            mark = to
+            to += 1
+        at += 1
+    out[mark] = to - mark
+    return to
+
+
+@micropython.viper
 def _first(words: ptr32) -> int:
     return words[0]
 
@@ -106,13 +146,14 @@ class Writer:
 
     def __init__(self) -> None:
         self.tokens = array("i", [1])
-        self._state = array("i", [0, 1 << 28, 0])
+        self._state = array("i", [0, 0, 0])  # the interval's start and length, and the bytes used
         self._out = bytearray(4 * _WORST)
         self.restart()
         self.reserve(0)
 
     def restart(self) -> None:
         self._odds = fresh_odds()
+        self.poll = kernels.current().poll
 
     def reserve(self, count: int) -> None:
         """Makes sure that a loop can add `count` tokens to those that may be waiting."""
@@ -140,28 +181,17 @@ class Writer:
             at = _code(0, 0, tokens, at, self._state, self._odds, self._out, len(self._out) - _WORST, SPARE_BITS)
             if at == tokens[0]:
                 break
-            self._out += bytes(len(self._out) >> 1)
+            self._out = self._out + bytes(len(self._out) >> 1)
         tokens[0] = 1
-        kernels.current().poll()
+        self.poll()
 
-    def finish(self) -> bytes:
-        """The bytes of all tokens since the last call. A reader supplies zeros after them."""
+    def begin(self, head: bytes) -> None:
+        """Starts a frame's body with these bytes."""
+        state = self._state
+        state[0], state[1], state[2] = 0, 1 << 28, len(head)
+        self._out[: len(head)] = head
+
+    def finish(self) -> memoryview:
+        """The body, which holds until the next `begin`, and four spare bytes. A reader supplies zeros after it."""
         self.flush()
-        state, out = self._state, self._out
-        low, span, used = state
-        state[0] = state[2] = 0
-        state[1] = 1 << 28
-        # Any number in the last interval will do, so take the one that ends soonest.
-        shift = 20
-        while -low & ((1 << shift) - 1) >= span:
-            shift -= 8
-        low += -low & ((1 << shift) - 1)
-        carry, at = low >> 28, used
-        while carry:
-            at -= 1
-            carry = out[at] == 255
-            out[at] = (out[at] + 1) & 255
-        for down in range(20, shift - 1, -8):
-            out[used] = low >> down & 255
-            used += 1
-        return bytes(memoryview(out)[:used])
+        return memoryview(self._out)[: _close(self._state, self._out) + 4]
