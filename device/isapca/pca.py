@@ -40,7 +40,7 @@ class ISAPCA:
         n_components: int = 4,
         batch_size: int = 32,
         half_life: "float | None" = 64,
-        sparsity: float = 0.2,
+        sparsity: float = 0.15,
         standardize: bool = True,
         weights: "Sequence[float] | None" = None,
     ) -> None:
@@ -135,7 +135,7 @@ class ISAPCA:
 
     def _fitted(self) -> "Any":
         if not self.n_samples_seen_:
-            raise NotFittedError("this ISAPCA has seen no rows yet: call partial_fit first")
+            raise AttributeError("this ISAPCA has seen no rows yet: call partial_fit first")
         if self.rule.scaler.rows:
             return self.rule
         # Until the first batch is full, a throwaway model of the rows so far answers.
@@ -210,7 +210,3 @@ class ISAPCA:
         from isapca.state import restore
 
         return restore(cls, state)
-
-
-class NotFittedError(AttributeError):
-    """An AttributeError, so that `hasattr(pca, "components_")` says whether there is a model."""

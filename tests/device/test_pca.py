@@ -1,0 +1,187 @@
+from planted import Planted, apart, block_of, listed, refusal
+
+from isapca import ISAPCA, kernels
+
+NAN, INF = float("nan"), float("inf")
+FLOOR = 0.02  # twice the planted noise
+
+
+def trained(width=9, k=3, blocks=12, **settings):
+    source = Planted(width, k)
+    return source, source.train(ISAPCA(k, **settings), blocks)
+
+
+def test_it_finds_planted_groups_with_exact_zeros_elsewhere():
+    source, pca = trained()
+    assert source.error(pca) < FLOOR
+    for components in pca.components_, pca.steady_components_:
+        groups = sorted([i for i, x in enumerate(row) if x] for row in listed(components))
+        assert groups == [[0, 3, 6], [1, 4, 7], [2, 5, 8]]
+    assert 0.95 < sum(pca.explained_variance_ratio_) < 1.01
+    assert all(0.7 < scale / gain < 1.3 for scale, gain in zip(pca.scale_, source.gains))
+
+
+def test_signs_and_order_stay_put():
+    source, pca = trained()
+    before = listed(pca.components_)
+    assert apart(source.train(pca, 10).components_, before) < 0.15
+
+
+def test_dense_components_are_orthonormal_and_in_order_of_variance():
+    pca = ISAPCA(2, sparsity=0, standardize=False, half_life=None)
+    source = Planted(1, 1)
+    for _ in range(320):
+        a, b = 3 * source.uniform(), source.uniform()
+        pca.partial_fit([0.6 * a + 0.8 * b + 50, 0.8 * a - 0.6 * b, 7])
+    assert apart([[abs(x) for x in row] for row in listed(pca.components_)], [[0.6, 0.8, 0], [0.8, 0.6, 0]]) < 0.06
+    assert apart(pca.scale_, [1, 1, 1]) < 1e-6 and apart(pca.mean_, [50, 0, 7]) < 0.4
+    assert apart(pca.inverse_transform(pca.transform([52, 1, 7])), [[52, 1, 7]]) < 0.02
+
+
+def test_how_rows_are_split_and_what_is_read_meanwhile_change_nothing():
+    rows = Planted(6, 2).rows(300)
+    whole, pieces = ISAPCA(2).partial_fit(rows), ISAPCA(2)
+    start = 0
+    for count in (1, 2, 40, 0, 21, 97, 33, 106):
+        pieces.partial_fit(rows[start : start + count])
+        start += count
+        assert len(pieces.transform(rows[0])) == 1
+    assert pieces.n_samples_seen_ == whole.n_samples_seen_ == 300
+    assert apart(pieces.components_, whole.components_) < 2e-3
+    assert pieces.flush().n_samples_seen_ == 300 and not pieces.pending
+
+
+def test_it_follows_a_change_of_structure():
+    source, pca = trained()
+    source.k = 2
+    assert source.error(pca) > 5 * FLOOR
+    assert source.error(source.train(pca, 16)) < FLOOR
+
+
+def test_bad_readings_do_not_poison_the_model():
+    for bad in (NAN, INF, -INF, 1e30, -3e38, 1000.0):
+        source, pca = Planted(9, 3), ISAPCA(3)
+        for block in range(20):
+            rows = source.rows(32)
+            if block in (0, 6):
+                rows[0][1] = rows[31][5] = bad
+            pca.partial_fit(rows)
+        assert source.error(pca) < 1.5 * FLOOR, bad
+
+
+def test_a_long_glitch_is_forgotten():
+    for first in (0, 6):
+        source, pca = Planted(6, 2), ISAPCA(2)
+        for block in range(first + 24):
+            rows = source.rows(32)
+            for row in rows[: 9 if block == first else 0]:
+                row[2] = 1e30
+            pca.partial_fit(rows)
+        assert source.error(pca) < 0.25 and pca.scale_[2] < 100, first
+
+
+def test_a_channel_that_was_constant_or_missing_joins_in():
+    for asleep in (0.0, 101325.0, NAN):
+        source, pca = Planted(6, 2), ISAPCA(2)
+        for _ in range(6):
+            pca.partial_fit([[asleep] + row[1:] for row in source.rows(32)])
+        source.gains[0] = 1e4
+        assert source.error(source.train(pca, 24)) < (0.1 if asleep > 0 else FLOOR), asleep
+
+
+def test_more_components_than_the_data_has():
+    pca = ISAPCA(3)
+    for _ in range(3):
+        pca.partial_fit([[5, 0, -2, 1]] * 32)
+    assert apart(pca.inverse_transform(pca.transform([5, 0, -2, 1])), [[5, 0, -2, 1]]) < 1e-4
+    rows = [[i % 5, 2 * (i % 5), -2, 1] for i in range(160)]
+    assert apart(pca.partial_fit(rows).inverse_transform(pca.transform(rows[:5])), rows[:5]) < 0.05
+    source = Planted(4, 3, noise=0)
+    source.gains = [1] * 4
+    assert source.error(source.train(pca, 40)) < FLOOR
+
+
+def test_a_small_movement_on_a_large_level():
+    source, pca = Planted(1, 1), ISAPCA(1, half_life=None)
+    rows = [[101325 + x, 3 * x] for x in [source.uniform() for _ in range(320)]]
+    assert apart(pca.partial_fit(rows).inverse_transform(pca.transform(rows[:9])), rows[:9]) < 0.2
+    assert abs(pca.mean_[0] - 101325 - sum(row[1] for row in rows) / 960) < 0.02
+
+
+def test_blocks_of_one_row():
+    source, pca = Planted(6, 2), ISAPCA(2)
+    for _ in range(250):
+        pca.learn(block_of(source.rows(1)))
+    assert source.error(pca) < 1.5 * FLOOR
+
+
+def test_weights_keep_many_like_channels_from_outvoting_a_few():
+    source = Planted(1, 1)
+    rows = [[a] * 8 + [b] * 2 for a, b in [(source.uniform(), source.uniform()) for _ in range(192)]]
+    assert listed(ISAPCA(1).partial_fit(rows).components_)[0][0] != 0
+    assert listed(ISAPCA(1, weights=[0.1] * 8 + [1, 1]).partial_fit(rows).components_)[0][:8] == [0] * 8
+
+
+def test_wrong_settings_are_refused_by_value():
+    for name, value in (("n_components", 0), ("n_components", 2.5), ("batch_size", "8"), ("half_life", -1)):
+        message = refusal(ISAPCA, **{name: value})
+        assert name in message and repr(value) in message
+    assert "1.5" in refusal(ISAPCA, sparsity=1.5) and "'no'" in refusal(ISAPCA, standardize="no")
+    assert "1.5" in refusal(ISAPCA.paper, alpha=1.5)
+    pca = ISAPCA(5)
+    assert "5" in refusal(pca.partial_fit, [1, 2, 3]) and pca.rule is None and not pca.n_samples_seen_
+
+
+def test_wrong_shapes_leave_the_model_as_it_was():
+    source, pca = trained(blocks=2)
+    source.error(pca)
+    before = pca.state()
+    assert "(2, 4)" in refusal(pca.partial_fit, [[1, 2, 3, 4]] * 2)
+    assert refusal(pca.partial_fit, source.rows(40) + [[1, 2]])
+    assert refusal(pca.partial_fit, [["x"] * 9]) and refusal(pca.partial_fit, None)
+    assert "3 scores" in refusal(pca.inverse_transform, [1, 2]) and refusal(pca.transform, [1])
+    assert all(str(value) == str(before[name]) for name, value in pca.state().items())
+
+
+def test_a_restored_model_goes_on_as_the_original():
+    for pca in ISAPCA(2), ISAPCA(2, sparsity=0, weights=[1, 1, 1, 0.5, 1, 1]), ISAPCA.paper(2):
+        source = Planted(6, 2)
+        copy = ISAPCA.from_state(source.train(pca, 6).partial_fit(source.rows(5)).state())
+        assert copy.n_samples_seen_ == 197
+        rows = source.rows(64)
+        assert apart(copy.partial_fit(rows).components_, pca.partial_fit(rows).components_) < 5e-3
+    state = pca.state()
+    assert "99" in refusal(ISAPCA.from_state, dict(state, version=99))
+    assert "basis" in refusal(ISAPCA.from_state, dict(state, basis=state["basis"][1:]))
+
+
+def test_the_paper_rule_takes_the_printed_step():
+    source, alpha, lam, eta = Planted(4, 2), 0.9, 0.5, 0.05
+    source.gains = [1, 0.5, 1, 0.5]
+    pca = source.train(ISAPCA.paper(2, alpha, lam, eta), 1)
+    w, rows = listed(pca.components_), source.rows(16)
+    mean = [alpha * m + (1 - alpha) * sum(column) / 16 for m, column in zip(pca.mean_, zip(*rows))]
+    x = [[a - m for a, m in zip(row, mean)] for row in rows]
+    y = [[sum(a * b for a, b in zip(row, vector)) for row in x] for vector in w]
+    gram = [sum(a * b for a, b in zip(y[0], scores)) for scores in y]
+    first = [
+        w[0][i] + eta / 16 * (sum(s * row[i] for s, row in zip(y[0], x)) - gram[0] * w[0][i] - gram[1] * w[1][i])
+        for i in range(4)
+    ]
+    first = [v - max(-lam * eta, min(lam * eta, v)) for v in first]
+    length = sum(v * v for v in first) ** 0.5
+    pca.partial_fit(rows)
+    assert apart(listed(pca.components_)[0], [v / length for v in first]) < 2e-3
+    assert apart(pca.mean_, mean) < 2e-3 and apart(pca.scale_, [1] * 4) < 1e-6
+
+
+def test_long_updates_poll():
+    kernel, calls = kernels.current(), []
+    source, pca = trained(width=24, blocks=3)
+    idle = kernel.poll
+    kernels.set_poll(lambda: calls.append(1))
+    try:
+        source.train(pca, 4)
+    finally:
+        kernels.set_poll(idle)
+    assert calls
