@@ -143,6 +143,8 @@ def test_a_fleet_of_wide_boards_can_be_browsed_and_zoomed_until_the_stream_ends(
         tab.mouse.up()
         expect(tab.get_by_text("Reset zoom")).to_be_visible()
         assert tab.evaluate("choice.span") == pytest.approx([START + 63.9 - 45, START + 63.9 - 30], abs=1)
+        tab.get_by_text("Reset zoom").click()
+        expect(tab.get_by_text("Reset zoom")).to_be_hidden()
     expect(tab.get_by_text("The stream has ended")).to_be_visible()
     expect(tab.locator("#loadings tbody tr")).to_have_count(128)
 
