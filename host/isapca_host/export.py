@@ -66,7 +66,7 @@ class Export:
             return (tables.JsonLines if self._as_json or self._several else tables.Csv)(sys.stdout.buffer, columns)
         path = files.tagged(self.path, board) if self._several else self.path
         if path in self.written:
-            path = files.unused(path)
+            path = files.unused(path if board in self._tables else files.tagged(path, board))
             console.say(f"the board or its columns changed: going on in {path}")
         self.written.append(path)
         return self._closing.enter_context(tables.open_table(path, columns, self._force))

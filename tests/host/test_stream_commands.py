@@ -200,14 +200,14 @@ def test_decode_never_overwrites_unasked_and_a_failure_leaves_the_old_output(isa
     assert (tmp_path / "out.csv").read_text() == "mine"
 
 
-def test_decode_starts_another_file_when_the_channels_change(isapca, faulty, tmp_path):
+def test_decode_starts_another_file_for_another_board(isapca, faulty, tmp_path):
     (tmp_path / "in.csv").write_text(
         "time,=a,b\n" + "".join(f"2024-05-01 08:00:{s:02},{s % 7},{s % 5}\n" for s in range(50))
     )
     isapca("replay", "in.csv", "-k", 1, "--max-error", 0, "--record", "other.rec")
     isapca("decode", faulty, "other.rec", "--out", "out.csv")
     assert list(pd.read_csv("out.csv")) == ["time", *NAMES]
-    assert (tmp_path / "out-2.csv").read_text().splitlines()[::50] == [
+    assert (tmp_path / "out-virtual.csv").read_text().splitlines()[::50] == [
         "time,'=a,b",
         "2024-05-01T08:00:49.000000Z,0.0,4.0",
     ]

@@ -1,4 +1,4 @@
-"""`isapca decode` to each format, and `isapca stream` on a fleet of virtual boards. Linux only.
+"""`isapca decode` to each format, and `isapca stream` on a fleet of virtual boards. Needs Chromium and Linux.
 
 python -m tools.benchmarks.streaming decode [--rows N]
 python -m tools.benchmarks.streaming fleet [--rows N] [--boards N] [--rate ROWS]
@@ -6,6 +6,8 @@ python -m tools.benchmarks.streaming fleet [--rows N] [--boards N] [--rate ROWS]
 
 import argparse
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,11 +17,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from playwright.sync_api import sync_playwright
 
 from isapca_host.items import Block
 from isapca_host.recording import Recorder, read_recording
 from isapca_sim.board import VirtualBoard
 from isapca_sim.plant import Plant
+from tools.benchmarks.views import redraw
 
 COMMAND = [sys.executable, "-c", "from isapca_host.cli import main; raise SystemExit(main())"]
 CHANNELS, K = 52, 4
@@ -64,14 +68,21 @@ def fleet(folder: Path, rows: int, count: int, rate: float) -> None:
     ]
     options = "--plot", "--record", "run.rec", "--rotate", "1min", "--out", "out.csv"
     with ExitStack() as stack:
-        ports = [stack.enter_context(board.serve()) for board in boards]
         log = stack.enter_context((folder / "log").open("w+"))
-        # `true` stands in for a browser.
+        tab = (
+            stack.enter_context(sync_playwright()).chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        )
+        ports = [stack.enter_context(board.serve()) for board in boards]
+        # `true` keeps the stream from opening a browser of its own.
         words, environment = [*COMMAND, "stream", *ports, *options], {**os.environ, "BROWSER": "true"}
         process = stack.enter_context(subprocess.Popen(words, cwd=folder, env=environment, stderr=log))
-        started, memory = time.monotonic(), []
+        started, memory, drawn = time.monotonic(), [], ""
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             memory.append(resident_mib(process.pid))
+            if tab.url == "about:blank" and (url := re.search("live page: (.*)\n", (folder / "log").read_text())):
+                tab.goto(url[1], timeout=0)
+            elif not drawn and time.monotonic() - started > 0.9 * each / rate:
+                drawn = redraw(tab)
             time.sleep(1)
         seconds = time.monotonic() - started
         if ended[1]:
@@ -85,6 +96,7 @@ def fleet(folder: Path, rows: int, count: int, rate: float) -> None:
     print(f"{count} boards at {rate:g} rows a second sent {each * count:,} rows in {seconds:.0f} s")
     print(f"{recorded:,} are in the parts, each decoded alone, and {written:,} in the tables")
     print(f"the stream used {(ended[2].ru_utime + ended[2].ru_stime) / seconds:.0%} of a core")
+    print(f"the page, near the end: {drawn}")
     print("MiB resident after each tenth:", *(f"{max(part):.1f}" for part in np.array_split(memory, 10) if len(part)))
 
 
