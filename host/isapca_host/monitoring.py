@@ -72,9 +72,9 @@ def whole_blocks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
                 None if a is None or b is None else np.concatenate([a, b]) for a, b in zip(rest, parts, strict=True)
             ]
         whole = len(parts[0]) - len(parts[0]) % EPOCH
-        head, rest = ([p if p is None else p[span] for p in parts] for span in (slice(whole), slice(whole, None)))
+        rest = [part if part is None else part[whole:] for part in parts]
         if whole:
-            yield Chunk(*head)
+            yield Chunk(parts[0][:whole], *[part if part is None else part[:whole] for part in parts[1:]])
     if rest and len(rest[0]):
         yield Chunk(*rest)
 

@@ -4,7 +4,7 @@ _CLEAR = 0.8
 
 
 class Alarm:
-    """An alarm that is on. `channels` are those most to blame at its `peak`, and `lost` counts the sensors then missing."""
+    """`channels` are those most to blame at the `peak`. `lost` counts the sensors that were missing at the start."""
 
     def __init__(self, lost: int) -> None:
         self.rows = self.clear_rows = self.low_rows = 0

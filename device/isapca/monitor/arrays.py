@@ -1,8 +1,8 @@
 """The monitor's kernels on numpy or ulab."""
 
 from isapca.kernels import arrays as kernel
-from isapca.kernels.arrays import FLOAT, ULAB, np
-from isapca.monitor.table import EPOCH, FIELDS, MEAN, PREVIOUS
+from isapca.kernels.arrays import FLOAT, np
+from isapca.monitor.table import EPOCH, FIELDS, GROUP, MEAN, PREVIOUS, STEP_VARIANCE, VARIANCE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,21 +10,21 @@ if TYPE_CHECKING:
 
     from isapca.kernels import Stack
 
-_SMOOTHING = 1 / 32
+_GROUPS = EPOCH // GROUP
 _LEAST = 2.0**-16  # lets a variance grow from zero
-_ROWS = 4 if ULAB else EPOCH  # at a time: ulab must poll often and spare the heap
 
-# Smoothing is one product: a row's level is a weighted sum of the level before and of the squares so far.
-_WEIGHTS = np.array(
-    [[_SMOOTHING * (1 - _SMOOTHING) ** (i - j) * (j <= i) for j in range(_ROWS)] for i in range(_ROWS)], dtype=FLOAT
-)
-_KEPT = np.array([[(1 - _SMOOTHING) ** (i + 1)] for i in range(_ROWS)], dtype=FLOAT)
+# Smoothing by 1/8 is one product: a group's level is a weighted sum of the level before and of the squares so far.
+_WEIGHTS = np.array([[0.875 ** (i - j) / 8 * (j <= i) for j in range(_GROUPS)] for i in range(_GROUPS)], dtype=FLOAT)
+_KEPT = np.array([[0.875 ** (i + 1)] for i in range(_GROUPS)], dtype=FLOAT)
 
 
 class Table:
+    """After `watch`, `pooled` has each channel's value for each group, and `scores` theirs on the basis."""
+
     def __init__(self, width: int, count: int) -> None:
         self.width = width
         self.fields = [np.zeros(2 * width + count, dtype=FLOAT) for _ in range(FIELDS)]
+        self.pooled = self.scores = None
         self._trace: list[float] = []
 
     def get(self, field: int, signal: int) -> float:
@@ -38,78 +38,94 @@ class Table:
         return self.fields[field].tolist()
 
     def trace(self) -> "list[float]":
-        """The combined level of each row that was last watched."""
+        """The combined level of each group that was last watched."""
         return self._trace
 
-    def fill(self, block: "Stack", channel: int, row: int, value: "float | None") -> None:
-        """Replaces a scaled reading with `value`, or else with the one before it."""
-        if value is None:
-            value = block[channel, row - 1] if row else self.fields[PREVIOUS][channel]
-        block[channel, row] = value
+    def fill(self, block: "Stack", channel: int, row: int, hold: bool) -> None:
+        """Replaces a scaled reading with the one before it, or else with its mean."""
+        value = self.fields[PREVIOUS if hold else MEAN][channel]
+        block[channel, row] = block[channel, row - 1] if hold and row else value
 
     def watch(
-        self, block: "Stack", scores: "Stack", basis: "Stack", weight: float, rate: float, bound: float
+        self, block: "Stack", basis: "Stack", cap: float, weight: float, rate: float, bound: float
     ) -> "tuple[float, float, float]":
-        """Takes in a block and its scores on `basis`. Without them, the residuals and scores sit at their means.
+        """Takes in whole groups of rows. Without a `basis`, the residuals and scores are left as they are.
 
-        A square counts fully up to 9, and hardly more beyond, so that one wild reading is no alarm while the wilder of
-        two signals still has the higher level. A row's combined level is the highest of the signals' levels and of
-        `1 + weight * (SPE - 1)`, where SPE is the residuals' mean level. Signals that end at a level under `bound` move
-        their variance and step variance by `rate`, towards at most 16 times what they were.
+        A group's square counts fully up to `cap` and only by its logarithm beyond, so that one wild reading is no alarm
+        while the wilder of two signals still has the higher level. The combined level is the highest of the signals'
+        levels and of `1 + weight * (SPE - 1)`, where SPE is the residuals' mean level. Signals that end at a level
+        under `bound` move their variance and step variance by `rate`, towards at most 16 times what they were.
 
-        Returns the highest combined level, and the last row's highest signal level and SPE.
+        Returns the highest combined level, and the last group's highest signal level and SPE.
         """
-        mean, previous, total, level, gain, carry, variance, step_variance, _ = self.fields
-        width, count = self.width, block.shape[1]
-        squares = steps = 0
-        self._trace = []
-        for start in range(0, count, _ROWS):
-            values = self._signals(block, scores, basis, start)
-            size = len(values)
-            away = values - mean
-            before = np.concatenate(((previous - mean).reshape((1, len(mean))), away))[:size]
-            previous[:] = values[-1]
-            total += np.sum(values, axis=0)
-            surprise = np.minimum(abs(away * gain - before * carry), 64.0)
-            capped = np.minimum(surprise * surprise, surprise * (1 / 16) + (9 - 3 / 16))
-            levels = np.dot(_WEIGHTS[:size, :size], capped) + _KEPT[:size] * level
-            level[:] = levels[-1]
-            highest, spe = np.max(levels, axis=1), np.sum(levels[:, width : 2 * width], axis=1) * (1 / width)
-            self._trace += np.maximum(highest, (spe - 1) * weight + 1).tolist()
-            if rate:
-                before -= away
-                squares += np.sum(away * away, axis=0)
-                steps += np.sum(before * before, axis=0)
+        width, rows = self.width, block.T
+        span, lesson = slice(0, width), (cap, rate, bound)
+        # A quarter of the rows at a time spares a board's heap.
+        parts = [rows[i::GROUP] for i in range(GROUP)]
+        pooled, levels, wild = self._take(parts, span, 0.25, lesson)
+        if wild is not None:
+            # A glitch would spread to every residual, so such a group's value is its median.
+            a, b, c, d = parts
+            low, high = np.maximum(np.minimum(a, b), np.minimum(c, d)), np.minimum(np.maximum(a, b), np.maximum(c, d))
+            pooled += ((low + high) * 0.5 - pooled) * wild
+        highest, spe = np.max(levels, axis=1), np.zeros(len(levels), dtype=FLOAT)
+        if basis is not None:
+            scores = np.dot(pooled, basis.T)
+            self.pooled, self.scores = pooled.T, scores.T
             kernel.poll()
-        if rate:
-            rates = np.array(level < bound, dtype=FLOAT) * rate
-            if scores is None:
-                rates[width:] = 0
-            _approach(variance, squares * (1 / count), rates)
-            _approach(step_variance, steps * (1 / count), rates)
+            values = np.concatenate((pooled - np.dot(scores, basis), scores), axis=1)
+            # One value a group scatters more than four, so it counts for a little less.
+            levels = self._take([values], slice(width, None), 0.75, lesson)[1]
+            highest = np.maximum(highest, np.max(levels, axis=1))
+            spe = np.sum(levels[:, :width], axis=1) * (1 / width)
+        self._trace = np.maximum(highest, (spe - 1) * weight + 1).tolist()
         return max(self._trace), float(highest[-1]), float(spe[-1])
 
-    def _signals(self, block: "Stack", scores: "Stack", basis: "Stack", start: int) -> "Any":
-        rows = block.T[start : start + _ROWS]
-        if scores is None:
-            rest = np.zeros((len(rows), 1), dtype=FLOAT) + self.fields[MEAN][self.width :]
-            return np.concatenate((rows, rest), axis=1)
-        scores = scores.T[start : start + _ROWS]
-        return np.concatenate((rows, rows - np.dot(scores, basis), scores), axis=1)
+    def _take(self, parts: "list[Any]", span: slice, share: float, lesson: "Any") -> "tuple[Any, Any, Any]":
+        """`parts[i]` has each group's ith value. Returns the groups' means, levels, and which were over the cap."""
+        mean, previous, total, level, gain, carry = [field[span] for field in self.fields[:VARIANCE]]
+        cap, rate, bound = lesson
+        count = len(parts[0])
+        before = np.concatenate((previous.reshape((1, len(mean))), parts[-1]))[:count] - mean
+        previous[:] = parts[-1][-1]
+        sums = surprises = squares = steps = 0.0
+        for part in parts:
+            away = part - mean
+            surprise = away * gain - before * carry
+            sums, surprises = away + sums, surprise * surprise + surprises
+            if rate:
+                before -= away
+                squares, steps = away * away + squares, before * before + steps
+            before = away
+            kernel.poll()
+        sums *= 1 / len(parts)
+        total += np.sum(sums, axis=0)
+        surprises, wild = surprises * share + (1 - share * len(parts)), None
+        if np.max(surprises) > cap:
+            wild = np.array(surprises > cap, dtype=FLOAT)
+            surprises = np.minimum(surprises, np.log2(np.clip(surprises * (1 / cap), 1.0, 1024.0)) * 0.25 + cap)
+        levels = np.dot(_WEIGHTS[:count, :count], surprises) + _KEPT[:count] * level
+        level[:] = levels[-1]
+        if rate:
+            rates = np.array(level < bound, dtype=FLOAT) * rate
+            for field, samples in (VARIANCE, squares), (STEP_VARIANCE, steps):
+                _approach(self.fields[field][span], np.sum(samples, axis=0) * (1 / (count * len(parts))), rates)
+        return sums + mean, levels, wild
 
-    def learn(self, rows: int, mean_rate: float, rate: float, bound: float) -> None:
-        """Ends an epoch of `rows` rows, and moves the means by `mean_rate` and the slow variances by `rate`.
+    def learn(self, signals: int, groups: int, mean_rate: float, rate: float, bound: float) -> None:
+        """Ends an epoch. The first `signals` move their means by `mean_rate` and their slow variances by `rate`.
 
         A signal is left out if its level is over `bound`, or would get there if its average stayed as in this epoch.
         """
         mean, _, total, level, gain, carry, _, _, slow_variance = self.fields
-        away = total * (1 / rows) - mean
+        away = total * (1 / groups)
         total[:] = 0
         lasting = away * (gain - carry)
         normal = np.array(np.maximum(level, lasting * lasting + 1) < bound, dtype=FLOAT)
+        if signals < len(normal):
+            normal[signals:] = 0
         mean += away * normal * mean_rate
         _approach(slow_variance, away * away, normal * rate)
-        kernel.poll()
 
 
 def _approach(variances: "Any", samples: "Any", rates: "Any") -> None:

@@ -2,8 +2,6 @@
 
 from array import array
 
-from isapca.monitor.table import MEAN
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -16,7 +14,7 @@ _STUCK_ROWS = 128
 
 
 class Channels:
-    """`patchy` marks channels that had long gaps during commissioning, and `patience` how long each may stay the same."""
+    """`patchy` marks channels that had long gaps in commissioning. `patience` is how long each may stay the same."""
 
     def __init__(self, width: int) -> None:
         self.width = width
@@ -32,14 +30,14 @@ class Channels:
         values, width, absent = rows.values, self.width, {}
         self.lost = 0
         for channel in missing:
-            gap, mean, lost = self.absent.get(channel, 0), table.get(MEAN, channel), False
+            gap, lost = self.absent.get(channel, 0), False
             for row in range(rows.count):
                 value = values[row * width + channel]
                 gap = 0 if value - value == 0 else gap + 1
                 if gap:
                     self.patchy[channel] |= learning and gap > _HELD_ROWS
                     held = gap <= _HELD_ROWS or self.patchy[channel]
-                    table.fill(block, channel, row, None if held else mean)
+                    table.fill(block, channel, row, held)
                     lost = lost or not held
             absent[channel] = gap
             self.lost += lost
@@ -51,7 +49,8 @@ class Channels:
         A channel is stuck after four times its longest normal run of equal readings. To save time, new runs are looked
         for only if `search`, and only every fourth row is compared.
         """
-        values, width, runs, changes = rows.values, self.width, self.runs, []
+        values, width, runs = rows.values, self.width, self.runs
+        changes: list[tuple[int, float | None]] = []
         last = (rows.count - 1) * width
         if search:
             for channel in range(width):

@@ -4,27 +4,22 @@ from array import array
 
 from isapca.kernels import integers as kernel
 from isapca.kernels.portable import SPARE_BITS
-from isapca.kernels.viper import shift
 from isapca.monitor import viper
-from isapca.monitor.table import EPOCH, FIELDS, PREVIOUS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from isapca.kernels.integers import Stack
+from isapca.monitor.table import FIELDS, MEAN, PREVIOUS
 
 # What 1.0 is in each field.
-_ONE = (2.0**20, 2.0**9, 2.0**9, 2.0**17, 2.0**7, 2.0**7, 2.0**26, 2.0**26, 2.0**26)
-_LEVEL_UNIT = 2.0**-17
+_ONE = (1048576.0, 512.0, 512.0, 8192.0, 128.0, 128.0, 67108864.0, 67108864.0, 67108864.0)
 
 
 class Table:
     def __init__(self, width: int, count: int) -> None:
         self.width = width
         self.data = array("i", bytearray(4 * FIELDS * (2 * width + count)))
-        # For each row, the highest level and the sum of the residuals' levels; then room for one residual.
-        self._rows = array("i", bytearray(4 * 3 * EPOCH))
-        self._count = 0
-        self._dither = 0
+        self.pooled = kernel.Stack(width, 8)
+        self.pooled.exponent, self.pooled.bits = -9, 13
+        self.scores: kernel.Stack | None = None
+        self._work = array("i", bytearray(4 * 32))  # laid out in `viper`
+        self._work[3] = SPARE_BITS
 
     def get(self, field: int, signal: int) -> float:
         return self.data[FIELDS * signal + field] / _ONE[field]
@@ -34,47 +29,42 @@ class Table:
 
     def column(self, field: int) -> "list[float]":
         data, unit = self.data, 1 / _ONE[field]
+        kernel.poll()
         return [data[i] * unit for i in range(field, len(data), FIELDS)]
 
     def trace(self) -> "list[float]":
-        return [self._rows[2 * row] * _LEVEL_UNIT for row in range(self._count)]
+        return [self._work[8 + 2 * group] / 8192 for group in range(self.pooled.length)]
 
-    def fill(self, block: "Stack", channel: int, row: int, value: "float | None") -> None:
-        if value is None:
-            viper.fill(block.data, channel * block.stride + row, row, self.data[FIELDS * channel + PREVIOUS])
-        else:
-            viper.fill(block.data, channel * block.stride + row, 0, round(value * 512))
+    def fill(self, block: kernel.Stack, channel: int, row: int, hold: bool) -> None:
+        value = self.data[FIELDS * channel + PREVIOUS] if hold else self.data[FIELDS * channel + MEAN] >> 11
+        viper.fill(block.data, channel * block.stride + row, hold and row, value)
 
     def watch(
-        self, block: "Stack", scores: "Stack | None", basis: "Stack", weight: float, rate: float, bound: float
+        self, block: kernel.Stack, basis: "kernel.Stack | None", cap: float, weight: float, rate: float, bound: float
     ) -> "tuple[float, float, float]":
-        data, rows, width, count = self.data, self._rows, self.width, block.length
-        if scores:
-            # A restored basis has more bits than a residual has room for.
-            kernel.narrow(basis, basis.bits + basis.exponent + 15)
-        self._count, up = count, block.exponent + 9
-        lesson = (int(rate * 32768), int(bound * 131072), self._dither, SPARE_BITS)
-        viper.clear(rows, 2 * count, 1)
-        viper.watch(block.data, 0, data, rows, 0, width, count, up, lesson, None)
+        data, work, width, pooled = self.data, self._work, self.width, self.pooled
+        groups = pooled.length = block.length >> 2
+        work[0], work[1], work[4] = int(rate * 32768), int(bound * 8192), int(cap * 1024)
+        viper.watch(block.data, 0, data, work, 0, width, groups, pooled.data, None, 0, 0)
         kernel.poll()
-        if scores:
-            down = -9 - scores.exponent
-            shift(scores.data, down, scores.size, SPARE_BITS)
-            scores.exponent, scores.bits = -9, max(1, scores.bits - down)
-            viper.watch(scores.data, 0, data, rows, 2 * width, basis.count, count, 0, lesson, None)
-            viper.clear(rows, 2 * count, 2)
-            model = (basis.data, scores.data, basis.count, -basis.exponent)
-            viper.watch(block.data, 0, data, rows, width, width, count, up, lesson, model)
-        else:
-            viper.rest(data, width, len(data) // FIELDS, count)
-            viper.clear(rows, 2 * count, 2)
+        if basis:
+            # The basis makes all the room that the sums need, and a restored one has more bits than a residual holds.
+            kernel.narrow(basis, min(17 - basis.growth, basis.bits + basis.exponent + 15))
+            scores = self.scores = kernel.mix(basis, pooled, self.scores)
+            bits = -basis.exponent
+            viper.watch(scores.data, 0, data, work, 2 * width, basis.count, groups, None, None, 0, bits)
+            kernel.narrow(scores, scores.bits - bits)
+            viper.watch(pooled.data, 0, data, work, width, width, groups, scores.data, basis.data, basis.count, bits)
         kernel.poll()
-        highest, spe = rows[2 * count - 2], rows[2 * count - 1]
-        peak = viper.combine(rows, count, width, int(weight * 4096) // width)
-        return peak * _LEVEL_UNIT, highest * _LEVEL_UNIT, spe * _LEVEL_UNIT / width
+        highest, spe = work[6 + 2 * groups], work[7 + 2 * groups]
+        return (
+            viper.combine(work, groups, width, int(weight * 4096) // width) / 8192,
+            highest / 8192,
+            spe / (width << 13),
+        )
 
-    def learn(self, rows: int, mean_rate: float, rate: float, bound: float) -> None:
+    def learn(self, signals: int, groups: int, mean_rate: float, rate: float, bound: float) -> None:
+        work = self._work
         # Small variances would stall if their steps were always rounded the same way.
-        self._dither = (self._dither + 20251) & 0x7FFF
-        lesson = (int(rate * 32768), int(bound * 131072), self._dither, SPARE_BITS)
-        viper.learn(self.data, 0, len(self.data) // FIELDS, rows, int(mean_rate * 32768), lesson)
+        work[0], work[1], work[2] = int(rate * 32768), int(bound * 8192), (work[2] + 20251) & 0x7FFF
+        viper.learn(self.data, 0, work, signals, len(self.data) // FIELDS, 2048 // groups, int(mean_rate * 32768))

@@ -4,8 +4,7 @@ from math import acos, degrees, sqrt
 
 from isapca import kernels
 from isapca.monitor.drift import Drift
-from isapca.monitor.table import EPOCH
-from isapca.scaler import forgotten
+from isapca.monitor.table import EPOCH, GROUP
 from isapca.subspace import Subspace
 
 TYPE_CHECKING = False
@@ -16,23 +15,24 @@ if TYPE_CHECKING:
     from isapca.monitor.signals import Signals
 
 ANY_LEVEL = 8000.0
-_LOWEST_LIMIT = 3.4  # a level of white noise is 1, and scatters by 0.17
+_LOWEST_LIMIT = 3.6  # white noise has a level of 1
 _HIGHEST_LIMIT = 5.0
 _SPE_SCATTERS = 5
+_CAP = 1.6  # times the limit; a low cap ends an alarm soon after its fault
 # Memories as multiples of the means' half-life. The basis is slowest, so that the variances can keep up with it.
-_VARIANCES = 12
+_VARIANCES = 8
 _BASIS = 48
 
 
 class Reference:
     """Calibrates for `left` more rows, and then has a `limit` on the combined level.
 
-    `seen` and `learned` count the rows behind the means and the variances. What is dear is done in turns: the variances
-    and the drift are measured in every fourth epoch, and the basis learns from every sixteenth.
+    `seen` and `learned` count the rows behind the means and the variances. What is dear is done in turns: the drift
+    is measured in every second epoch, the variances in every fourth, and the basis learns from every sixteenth.
     """
 
-    def __init__(self, signals: "Signals", seen: int, left: int) -> None:
-        self.signals = signals
+    def __init__(self, signals: "Signals", half_life: int, seen: int, left: int) -> None:
+        self.signals, self.half_life = signals, half_life
         self.learned = 0
         self.calibrate(seen, left)
 
@@ -47,63 +47,66 @@ class Reference:
         self.drifted: dict[str, float] | None = None  # the details of a drift that has just begun
         self._turned: Any = None
 
-    def watch(self, block: "Stack", count: int, whole: bool, half_life: float, bound: float, steady: bool) -> float:
+    def finish(self) -> None:
+        """Ends calibration."""
+        self.left = 0
+        self.learned += 1024  # from here on, slowly enough that a ramp is not taken for wander
+        self._weigh()
+        self.signals.calm()
+
+    def watch(self, block: "Stack", count: int, whole: bool, limit: float, bound: float, steady: bool) -> float:
         """Returns the rows' highest combined level. Unless the block is `whole`, only the channels are watched.
 
         A signal's mean learns while its level is under `bound`, and everything else only if `steady` too.
         """
-        kernel, signals, calibrating = kernels.current(), self.signals, self.left > 0
-        subspace, survey = signals.subspace, whole and not self.epoch & 3
-        scores = None
-        if whole:
-            scores = subspace.scores = kernel.mix(subspace.basis, block, subspace.scores)
-        rate = 0.0
+        kernel, table, subspace = kernels.current(), self.signals.table, self.signals.subspace
+        calibrating, epoch, rate = self.left > 0, self.epoch, 0.0
         if steady and self.seen:
-            self.learned = min(self.learned + count, int(_VARIANCES * half_life))
-            rate = 1 / self.learned
-        share = min(1.0, rate * count * (1 if calibrating else 4 * survey))
-        peak, highest, spe = signals.table.watch(block, scores, subspace.basis, self.weight, share, bound)
-        if survey:
-            self._explained += kernel.energy(scores)
-            self._total += kernel.energy(block)
+            self.learned = min(self.learned + count, _VARIANCES * self.half_life)
+            if calibrating or not epoch & 3:
+                rate = min(1.0, (count if calibrating else 4 * count) / self.learned)
+        basis = subspace.basis if whole else None
+        peak, highest, spe = table.watch(block, basis, _CAP * limit, self.weight, rate, bound)
+        if whole and epoch & 1:
+            self._explained += kernel.energy(table.scores)
+            self._total += kernel.energy(table.pooled)
             if not (self.drift.steady or self.drift.active):
                 self._turn(block, count)
-        if steady and not calibrating and self.epoch & 15 == 1:
-            subspace.learn(block, count, min(0.5, 16 * count / (_BASIS * half_life)))
-            subspace.spare = None
+        if peak > self._peak:
+            self._peak = peak
+        if epoch == 1 and steady and not calibrating and peak < bound:
+            subspace.learn(block, count, 16 * count / (_BASIS * self.half_life))
+            subspace.spare = subspace.scores = None
         self._rows += count
-        self._peak = max(self._peak, peak)
         if self._rows >= EPOCH:
-            # When SPE alone holds an alarm up, every signal has a part in it, and learning any would wear it away.
-            self._end_epoch(half_life, bound if steady or peak < bound or highest > bound else 0, rate, spe)
+            if not steady and highest < limit < peak:
+                bound = 0  # SPE alone holds the alarm up: every signal has a part, and learning would wear it away
+            self._end_epoch(whole, bound, steady, spe)
         if calibrating:
             self.left -= count
-            if self.left <= 0:
-                self.learned += 1024  # from here on, slowly enough that a ramp is not taken for wander
-                self._weigh()
         return peak
 
-    def _end_epoch(self, half_life: float, bound: float, rate: float, spe: float) -> None:
-        signals, rows = self.signals, self._rows
-        mean_rate, rate = forgotten(rows, half_life), min(1.0, rate * rows)
-        if self.left > 0:
+    def _end_epoch(self, whole: bool, bound: float, steady: bool, spe: float) -> None:
+        signals, rows, calibrating = self.signals, self._rows, self.left > 0
+        mean_rate = rows / (1.44 * self.half_life + 16)
+        rate = min(1.0, rows / self.learned) if steady and self.seen else 0.0
+        if calibrating:
             self.seen += rows
-            signals.table.learn(rows, max(mean_rate, rows / self.seen), rate, bound)
-            signals.tune(signals.count // 4 + 1)
+            mean_rate = max(mean_rate, rows / self.seen)
+        signals.table.learn(signals.count if whole else signals.width, rows // GROUP, mean_rate, rate, bound)
+        if bound:
+            signals.tune(signals.count // (4 if calibrating else 64) + 1)
+        if calibrating:
             rate = 0
             if self.left <= self.trial:
                 self.limit = min(max(self.limit, self._peak), _HIGHEST_LIMIT)
-                rate = min(1.0, rows / (self.trial - self.left + rows))
-        elif bound:
-            signals.table.learn(rows, mean_rate, rate, bound)
-            signals.tune(signals.count // 32 + 2 if rate else 0)
-        else:
-            signals.table.learn(rows, 0, 0, 0)
+                rate = rows / (self.trial - self.left + rows)
         if rate:
-            self.spe_variance += rate * (2 * max(0.0, spe - 1) ** 2 - self.spe_variance)
-        if not self.epoch & 3:
+            excess = max(0.0, spe - 1)
+            self.spe_variance += rate * (2 * excess * excess - self.spe_variance)
+        if self.epoch & 3 == 3:
             self._check_drift(rows)
-        if not self.epoch & 15:
+        if not self.epoch:
             self._weigh()
             signals.centre()
         self.epoch = (self.epoch + 1) & 15

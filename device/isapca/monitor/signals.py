@@ -5,7 +5,7 @@ from math import sqrt
 
 from isapca import kernels
 from isapca.kernels import FINEST
-from isapca.monitor.table import CARRY, GAIN, LEVEL, MEAN, PREVIOUS, SLOW_VARIANCE, STEP_VARIANCE, VARIANCE
+from isapca.monitor.table import CARRY, FIELDS, GAIN, LEVEL, MEAN, PREVIOUS, SLOW_VARIANCE, STEP_VARIANCE, VARIANCE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
     from isapca.subspace import Subspace
 
-_WANDER = 20  # a lasting shift then alarms at about 7 times the usual scatter of a signal's 32-row averages
+_WANDER = 18  # a lasting shift then alarms at about 7 times the usual scatter of a signal's 32-row averages
 _RESIDUAL_FLOOR = 0.1  # no residual is taken to be more precise than this share of its channel
 _FINEST = 1 / 256
 _STILL = 0.125  # the noise that a channel is credited with if it has never moved
@@ -26,35 +26,40 @@ class Signals:
     `still` marks the channels that did not move while the scales were learned.
     """
 
-    def __init__(self, origin: array, scale: array, still: bytearray, subspace: "Subspace") -> None:
-        self.origin, self.scale, self.still, self.subspace = origin, scale, still, subspace
+    def __init__(self, table: "Any", origin: array, scale: array, still: bytearray, subspace: "Subspace") -> None:
+        self.table, self.origin, self.scale, self.still, self.subspace = table, origin, scale, still, subspace
         self.width = len(origin)
         self.count = 2 * self.width + len(subspace.variances)
-        name = "isapca.monitor." + kernels.current().NAME
-        self.table: Any = __import__(name, None, None, ["Table"]).Table(self.width, len(subspace.variances))
         self.off_centre = False
         self._turn = 0
 
     @classmethod
-    def of(cls, rule: "Any") -> "Signals":
+    def of(cls, table: "Any", rule: "Any") -> "Signals":
         """Takes over what a learning rule has found."""
         origin, scale, subspace = rule.scaler.means(), rule.scaler.scale, rule.subspace
-        still = bytearray([scale[i] <= 4 * FINEST * abs(mean) + 2e-30 for i, mean in enumerate(origin)])
+        still = bytearray(len(origin))
         for i, mean in enumerate(origin):
+            still[i] = scale[i] <= 4 * FINEST * abs(mean) + 2e-30
             scale[i] = max(4 * scale[i], 0.04 * abs(mean) * still[i])
+            kernels.current().poll()
         kernels.current().blend(subspace.sums, subspace.sums, 0, 15 / 16)
         subspace.variances = [variance / 16 for variance in subspace.variances]
         subspace.spare = subspace.scores = None
-        signals = cls(origin, scale, still, subspace)
-        for signal in range(signals.count):
-            for field in (VARIANCE, STEP_VARIANCE, SLOW_VARIANCE):
-                signals.table.put(field, signal, 1 / 16)
+        signals = cls(table, origin, scale, still, subspace)
+        for field in range(FIELDS):
+            signals.assign(field, [1 / 16 if field >= VARIANCE else 0] * signals.count)
         signals.calm()
         return signals
 
+    def assign(self, field: int, values: "Any") -> None:
+        put, poll = self.table.put, kernels.current().poll
+        for signal, value in enumerate(values):
+            put(field, signal, value)
+            if not signal & 31:
+                poll()
+
     def calm(self) -> None:
-        for signal in range(self.count):
-            self.table.put(LEVEL, signal, 1)
+        self.assign(LEVEL, [1] * self.count)
 
     def tune(self, count: int) -> None:
         """Derives the gain and carry of the next `count` signals, in turn, from their variances."""
@@ -96,14 +101,13 @@ class Signals:
             origin[i] += moves[i] * scale
             moves[i] = (origin[i] - old) / scale
             self.scale[i] = max(scale, FINEST * abs(origin[i]))
+            kernel.poll()
         scores = kernel.cross(kernel.pack(moves, 1), basis)
         rebuilt = kernel.unpack(kernel.mix(scores, basis))
         moves.extend(array("f", [moves[i] - rebuilt[i] for i in range(width)]))
         moves.extend(kernel.unpack(scores))
         for field in (MEAN, PREVIOUS):
-            for signal, value in enumerate(table.column(field)):
-                table.put(field, signal, value - moves[signal])
-            kernel.poll()
+            self.assign(field, (value - move for value, move in zip(table.column(field), moves)))
         self.off_centre = False
 
     def reach(self, rows: "Rows", channel: int) -> None:
@@ -120,21 +124,7 @@ class Signals:
     def blame(self) -> "list[int]":
         """The channels that are oddest by themselves and beside the others: the worst, and up to two close behind."""
         levels, width = self.table.column(LEVEL), self.width
+        kernels.current().poll()
         excess = [levels[i] + levels[width + i] - 2 for i in range(width)]
         least = min(max(excess), 0.6 * max(excess))
         return [i for _, i in sorted([(-value, i) for i, value in enumerate(excess) if value >= least])[:3]]
-
-    def statistics(self, rows: "Rows") -> "tuple[list[float], list[float]]":
-        """Each row's Hotelling T2 and squared prediction error, in standard deviations squared."""
-        kernel, subspace, count = kernels.current(), self.subspace, rows.count
-        block = kernel.scale(rows, self.origin, self.scale)[0]
-        scores = kernel.mix(subspace.basis, block)
-        k = len(subspace.variances)
-        whitening = [0.0] * (k * k)
-        for i, variance in enumerate(subspace.variances):
-            whitening[i * (k + 1)] = 1 / sqrt(max(variance, _FINEST * _FINEST))
-        t2, whole, explained = [
-            kernel.energies(kernel.pack(kernel.unpack(stack, True), count))
-            for stack in (kernel.mix(kernel.pack(whitening, k), scores), block, scores)
-        ]
-        return t2, [16 * max(0.0, a - b) for a, b in zip(whole, explained)]

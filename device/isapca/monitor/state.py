@@ -7,7 +7,7 @@ from isapca.monitor.alarm import Alarm
 from isapca.monitor.channels import Channels
 from isapca.monitor.reference import Reference
 from isapca.monitor.signals import Signals
-from isapca.monitor.table import LEVEL, MEAN, PREVIOUS, SLOW_VARIANCE, STEP_VARIANCE, VARIANCE
+from isapca.monitor.table import FIELDS, LEVEL, MEAN, PREVIOUS, SLOW_VARIANCE, STEP_VARIANCE, VARIANCE
 from isapca.pca import ISAPCA
 from isapca.subspace import Subspace
 
@@ -49,6 +49,7 @@ def save(monitor: "Any") -> "dict[str, Any]":
 
 
 def _floats(values: "Any") -> array:
+    kernels.current().poll()
     return array("f", list(values))
 
 
@@ -60,14 +61,14 @@ def restore(monitor: "Any", state: "dict[str, Any]") -> None:
         raise ValueError("this monitor is for other channels or another number of components")
     channels, first, reference, alarm = Channels(monitor.n_channels), None, None, None
     try:
-        if "first.version" in state:
-            first = ISAPCA.from_state({name[6:]: state[name] for name in state if name.startswith("first.")})
-        else:
-            reference = _reference(state, channels, monitor.n_components)
         if "alarm.rows" in state:
             alarm = Alarm(0)
             _fill(alarm, state, "alarm.", _ALARM)
             alarm.channels = [int(i) % channels.width for i in state["alarm.channels"]]
+        if "first.version" in state:
+            first = ISAPCA.from_state({name[6:]: state[name] for name in state if name.startswith("first.")})
+        else:
+            reference = _reference(state, channels, monitor)
     except (KeyError, TypeError) as error:
         raise ValueError("the monitor is damaged: %r" % error)
     monitor.channels, monitor.first, monitor.reference, monitor.open = channels, first, reference, alarm
@@ -78,25 +79,26 @@ def _fill(owner: "Any", state: "dict[str, Any]", prefix: str, names: "tuple[str,
         setattr(owner, name, type(getattr(owner, name))(state[prefix + name]))
 
 
-def _reference(state: "dict[str, Any]", channels: Channels, k: int) -> Reference:
+def _reference(state: "dict[str, Any]", channels: Channels, monitor: "Any") -> Reference:
     def read(name: str, size: int) -> array:
         values = array("f", state[name])
         if len(values) != size or not all(x - x == 0 for x in values) or (name == "scale" and min(values) <= 0):
             raise ValueError("the monitor's %s is damaged" % name)
         return values
 
-    kernel, width = kernels.current(), channels.width
+    kernel, width, k = kernels.current(), channels.width, monitor.n_components
     channels.patience, channels.patchy = read("patience", width), bytearray([x != 0 for x in read("patchy", width)])
     subspace = Subspace(k, width)
     subspace.basis, subspace.sums = kernel.pack(read("basis", k * width), k), kernel.pack(read("sums", k * width), k)
     subspace.variances = read("variances", k)
     still = bytearray([x != 0 for x in read("still", width)])
-    signals = Signals(read("origin", width), read("scale", width), still, subspace)
-    for name, field in list(_COLUMNS.items()) + [("mean", PREVIOUS)]:
-        for signal, value in enumerate(read(name, signals.count)):
-            signals.table.put(field, signal, value)
-    signals.tune(signals.count)
-    reference = Reference(signals, 0, 0)
+    signals = Signals(monitor.table, read("origin", width), read("scale", width), still, subspace)
+    reference = Reference(signals, monitor.half_life, 0, 0)
     _fill(reference, state, "", _REFERENCE)
     _fill(reference.drift, state, "drift.", _DRIFT)
+    columns = {field: read(name, signals.count) for name, field in _COLUMNS.items()}
+    # The table is the monitor's own, so nothing may fail from here on.
+    for field in range(FIELDS):
+        signals.assign(field, columns.get(MEAN if field == PREVIOUS else field) or [0] * signals.count)
+    signals.tune(signals.count)
     return reference

@@ -1,7 +1,7 @@
-"""The inner loops of the monitor's integer kernels. `integers` has the units, and `table` the order of the fields.
+"""The inner loops of the monitor's integer kernels. `table` has the order of the fields, and `integers` their units.
 
-Signals are in units of 2**-9, surprises of 2**-6 and rates of 2**-15. A `lesson` is a rate, a bound on the level, a
-dither and portable.SPARE_BITS. Only a function's first two variables are held in registers.
+Signals are in units of 2**-9, surprises of 2**-4 and rates of 2**-15. `work` holds a rate, a bound, a dither,
+portable.SPARE_BITS and the cap; from 8 on each group's highest level and sum of residual levels; from 24 one residual.
 """
 
 # Viper refuses `-> None`.
@@ -13,173 +13,192 @@ if TYPE_CHECKING:
 
 
 @micropython.viper
-def watch(x: ptr32, p: ptr32, table: ptr32, rows: ptr32, first: int, signals: int, count: int, up: int, lesson, model):
-    """Watches the vectors of `x << up`, or their residuals if there is a `model`: basis, scores, k, the basis's bits."""
-    rate = int(lesson[0])
-    bound = int(lesson[1])
-    dither = int(lesson[2])
-    spare = int(lesson[3])
-    down = spare
-    stride = 4 * ((count + 7) & -8)
+def watch(
+    x: ptr32, p: ptr32, table: ptr32, work: ptr32, first: int, signals: int, groups: int,
+    other, basis, terms: int, bits: int,
+):  # fmt: skip
+    """Watches the vectors of `x`, in one of three ways.
+
+    From signal 0 they are channels, and `other` gets their groups. With `terms`, they are those groups, `other` is the
+    scores, and the residuals are watched. Otherwise they are scores. Those and the basis have `bits` more bits.
+    """
+    spare = work[3]
+    cap = work[4]
+    down = spare + bits
+    surprise = spare + 12
+    out = int(ptr32(other)) if other else 0
+    weights = ptr32(basis) if terms else work
+    size = 4 * groups if first else 16 * groups
+    stride = (size + 31) & -32
     vector = int(x)
     table = ptr32(int(table) + 36 * first)
-    terms = 0
-    if model:
-        basis = ptr32(model[0])
-        scores = int(ptr32(model[1]))
-        terms = int(model[2])
-        down += int(model[3])
-        one = 1 << (up + int(model[3]))
-        up = 0
-    up += spare
+    if not first:
+        for a in range(8, 24):
+            work[a] = 0
     for signal in range(signals):
         start = vector
         vector += stride
         if terms:
+            # The residual takes one pass for each component, and the first adds the channel itself.
             x = ptr32(start)
-            start = int(rows) + 256
-            end = start + stride
+            start = int(work) + 96
             p = ptr32(start)
-            while int(p) != end:
-                p[0] = x[0] * one
-                p[1] = x[1] * one
-                p[2] = x[2] * one
-                p[3] = x[3] * one
-                x = ptr32(int(x) + 16)
-                p = ptr32(int(p) + 16)
-            x = ptr32(scores)
-            for term in range(terms):
-                w = 0 - basis[term * ((signals + 7) & -8) + signal]
-                p = ptr32(start)
-                while int(p) != end:
-                    p[0] = x[0] * w + p[0]
-                    p[1] = x[1] * w + p[1]
-                    p[2] = x[2] * w + p[2]
-                    p[3] = x[3] * w + p[3]
-                    p[4] = x[4] * w + p[4]
-                    p[5] = x[5] * w + p[5]
-                    p[6] = x[6] * w + p[6]
-                    p[7] = x[7] * w + p[7]
-                    x = ptr32(int(x) + 32)
-                    p = ptr32(int(p) + 32)
+            p[0] = p[1] = p[2] = p[3] = p[4] = p[5] = p[6] = p[7] = 1 << (bits - 1)
+            a = 1 << bits
+            b = 0
+            while True:
+                p[0] = x[0] * a + p[0]
+                p[1] = x[1] * a + p[1]
+                p[2] = x[2] * a + p[2]
+                p[3] = x[3] * a + p[3]
+                p[4] = x[4] * a + p[4]
+                p[5] = x[5] * a + p[5]
+                p[6] = x[6] * a + p[6]
+                p[7] = x[7] * a + p[7]
+                if b == terms:
+                    break
+                x = ptr32(out + 32 * b)
+                a = 0 - weights[b * ((signals + 7) & -8) + signal]
+                b += 1
 
-        mean = (((table[0] << spare) >> (spare + 10)) + 1) >> 1
-        before = (table[1] << spare) >> spare
-        total = table[2]
+        mean = ((table[0] + 1024) << spare) >> (spare + 11)
+        previous = before = (table[1] << spare) >> spare
         level = table[3]
         gain = table[4]
-        carry = (table[5] << spare) >> spare
-        centre = 512 + (192 << 10) - mean * (gain - carry)
-        previous = before
+        carry = table[5]
+        centre = 2048 - mean * (gain - carry)
+        total = 0
         x = ptr32(start)
-        p = rows
-        end = start + 4 * count
+        p = ptr32(int(work) + 32)
+        end = start + size
         while int(x) != end:
-            # The surprise is offset by 3, so that one unsigned comparison tells whether it is beyond that.
-            e = centre - previous * carry
-            previous = (x[0] << up) >> down
-            total += previous
-            e = (previous * gain + e) >> 10
-            if uint(e) > uint(384):
-                e = e - 192 if e > 0 else 192 - e
-                level += 36096 + 4 * (e if e < 4096 else 4096) - (level >> 5)
+            if first:
+                value = (x[0] << spare) >> down
+                a = ((value * gain + centre - previous * carry) << spare) >> surprise
+                previous = value
+                square = a * a * 3 + 256 if uint(a + 4096) < uint(8192) else 1 << 28
+                x = ptr32(int(x) + 4)
             else:
-                e -= 192
-                level = e * e + level - (level >> 5)
+                a = ((x[0] * gain + centre - previous * carry) << spare) >> surprise
+                b = ((x[1] * gain + centre - x[0] * carry) << spare) >> surprise
+                c = ((x[2] * gain + centre - x[1] * carry) << spare) >> surprise
+                d = ((x[3] * gain + centre - x[2] * carry) << spare) >> surprise
+                square = a * a + b * b + c * c + d * d
+                if ((a + 4096) | (b + 4096) | (c + 4096) | (d + 4096)) >> 13:
+                    square = 1 << 28
+                previous = x[3]
+                value = ((x[0] + x[1] + x[2] + x[3] + 2) << spare) >> (spare + 2)
+                ptr32(out)[(int(x) - start) >> 4] = int(_median(x, spare)) if square > cap else value
+                x = ptr32(int(x) + 16)
+            total += value
+            if square > cap:
+                # The logarithm, as a straight line within each octave.
+                a = cap
+                while square >= 2 * cap and a < cap + 2560:
+                    square >>= 1
+                    a += 256
+                square = a if a == cap + 2560 else a + ((square - cap) << 8) // cap
+            level += square - (level >> 3)
             if level > p[0]:
                 p[0] = level
-            p[1] = p[1] + level
-            x = ptr32(int(x) + 4)
+            if terms:
+                p[1] = p[1] + level
             p = ptr32(int(p) + 8)
         table[1] = previous
-        table[2] = total
+        table[2] = table[2] + total - mean * groups
         table[3] = level
+        if not first:
+            for a in range(groups, 8):
+                ptr32(out)[a] = 0
+            out += 32
 
-        if rate and level < bound:
-            squares = 0
-            steps = 0
+        if work[0] and level < work[1]:
+            b = c = d = 0
             x = ptr32(start)
             while int(x) != end:
-                previous = (x[0] << up) >> down
-                e = previous - mean
-                squares += e * e if uint(e + 4096) < uint(8192) else 1 << 24
-                e = previous - before
-                steps += e * e if uint(e + 4096) < uint(8192) else 1 << 24
-                before = previous
+                value = (x[0] << spare) >> down
+                a = value - mean
+                a *= a
+                b += a
+                before -= value
+                before *= before
+                c += before
+                d = a | before | d
+                before = value
                 x = ptr32(int(x) + 4)
-            table[6] = int(_approach(table[6], squares, count, rate, dither))
-            table[7] = int(_approach(table[7], steps, count, rate, dither))
+            if d >> 24:
+                b = c = 0x3FFFFFFF
+            _approach(table, b, c, size, work)
         table = ptr32(int(table) + 36)
 
 
 @micropython.viper
-def _approach(variance: int, squares: int, count: int, rate: int, dither: int) -> int:
-    """Moves a variance towards the mean of `count` squares whose sum is in units of 2**-18."""
-    step = (squares << 8) // count if squares < 1 << 22 else squares // count
-    if squares >= 1 << 22:
-        step = step << 8 if step < 1 << 22 else 0x3FFFFFFF
-    if (step - 1024) >> 4 > variance:
-        step = (variance << 4) + 1024
-    step -= variance
-    return variance + (step >> 15) * rate + (((step & 0x7FFF) * rate + dither) >> 15)
+def _median(x: ptr32, spare: int) -> int:
+    total = 0
+    low = high = (x[0] << spare) >> spare
+    for i in range(4):
+        value = (x[i] << spare) >> spare
+        total += value
+        if value < low:
+            low = value
+        if value > high:
+            high = value
+    return (total - low - high) >> 1
 
 
 @micropython.viper
-def learn(table: ptr32, away: int, signals: int, rows: int, mean_rate: int, lesson):
-    rate = int(lesson[0])
-    bound = int(lesson[1])
-    dither = int(lesson[2])
-    spare = int(lesson[3])
-    for _ in range(signals):
-        away = ((((table[2] << spare) >> spare) << 8) // rows << 3) - ((table[0] << spare) >> spare)
+def _approach(table: ptr32, sample: int, steps: int, size: int, work: ptr32):
+    """Takes the sums of `size / 4` squares, for the variance and then for the step variance."""
+    for field in range(6, 8):
+        if sample >> 22 == 0:
+            sample = (sample << 8) // (size >> 2)
+        else:
+            sample //= size
+            sample = 0x3FFFFFFF if sample >> 20 else sample << 10
+        if (sample - 1024) >> 4 > table[field]:
+            sample = (table[field] << 4) + 1024
+        sample -= table[field]
+        table[field] = table[field] + (sample >> 15) * work[0] + (((sample & 0x7FFF) * work[0] + work[2]) >> 15)
+        sample = steps
+
+
+@micropython.viper
+def learn(table: ptr32, away: int, work: ptr32, signals: int, every: int, share: int, mean_rate: int):
+    """`share` is 2048 over the number of groups."""
+    rate = work[0]
+    bound = work[1]
+    dither = work[2]
+    spare = work[3]
+    for signal in range(every):
+        away = ((table[2] * share + 1024 - ((table[0] + 1024) & 2047)) << spare) >> spare
         table[2] = 0
-        size = ((away if away > 0 else 0 - away) + 64) >> 7
-        if size > 32767:
+        size = ((away ^ (away >> 31)) + 64) >> 7
+        if size >> 15:
             size = 32767
-        lasting = (size * (table[4] - ((table[5] << spare) >> spare))) >> 14
-        if lasting > 4096:
-            lasting = 4096
-        if table[3] < bound and (lasting * lasting + 4096) << 5 < bound:
+        lasting = (size * (((table[4] - table[5]) << spare) >> spare)) >> 16
+        if signal < signals and table[3] < bound and not lasting >> 11 and (lasting * lasting + 256) << 5 < bound:
             table[0] = table[0] + (away >> 15) * mean_rate + (((away & 0x7FFF) * mean_rate + dither) >> 15)
-            variance = table[8]
+            # This is `_approach`, which would cost as much again as a call.
             away = size * size
-            if (away - 1024) >> 4 > variance:
-                away = (variance << 4) + 1024
-            away -= variance
-            table[8] = variance + (away >> 15) * rate + (((away & 0x7FFF) * rate + dither) >> 15)
+            if (away - 1024) >> 4 > table[8]:
+                away = (table[8] << 4) + 1024
+            away -= table[8]
+            table[8] = table[8] + (away >> 15) * rate + (((away & 0x7FFF) * rate + dither) >> 15)
         table = ptr32(int(table) + 36)
 
 
 @micropython.viper
-def rest(table: ptr32, first: int, signals: int, count: int):
-    """Lets signals sit at their means for `count` rows."""
-    for at in range(9 * first, 9 * signals, 9):
-        table[at + 1] = table[at] >> 11
-        table[at + 2] = table[at + 2] + table[at + 1] * count
-        for _ in range(count):
-            table[at + 3] = table[at + 3] - (table[at + 3] >> 5)
-
-
-@micropython.viper
-def combine(rows: ptr32, count: int, width: int, weight: int) -> int:
-    """Lets each row's SPE compete with its highest level, and returns the highest of all."""
+def combine(work: ptr32, groups: int, width: int, weight: int) -> int:
+    """Lets each group's SPE compete with its highest level, and returns the highest of all."""
     peak = 0
-    for _ in range(count):
-        level = ((rows[1] - (width << 17)) >> 12) * weight + (1 << 17)
-        if level > rows[0]:
-            rows[0] = level
-        if rows[0] > peak:
-            peak = rows[0]
-        rows = ptr32(int(rows) + 8)
+    for _ in range(groups):
+        level = (((work[9] - (width << 13)) >> 6) * weight >> 6) + 8192
+        if level > work[8]:
+            work[8] = level
+        if work[8] > peak:
+            peak = work[8]
+        work = ptr32(int(work) + 8)
     return peak
-
-
-@micropython.viper
-def clear(p: ptr32, count: int, step: int):
-    """Zeroes every element, or with a `step` of 2, every second one."""
-    while count > 0:
-        p[count - 1] = 0
-        count -= step
 
 
 @micropython.viper

@@ -151,7 +151,7 @@ def _tell(event: dict[str, Any], times: np.ndarray | None, result: dict[str, Any
     """`times` are those of the chunk that follows the rows counted in `result`."""
     details = dict(event)
     kind, row = details.pop("kind"), details.pop("slot")
-    time = None if times is None else time_column(times[row - result["rows"]], dated)
+    time = None if times is None else time_column(times[max(0, row - result["rows"])], dated)
     result["alarms"] += kind == "alarm"
     if as_json:
         result["events"].append({"kind": kind, "row": row, "time": f"{time}Z" if dated else time, **details})
