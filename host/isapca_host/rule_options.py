@@ -14,7 +14,7 @@ def tuning(args: argparse.Namespace, period: float | None) -> dict[str, Any]:
         return given
     if text.lower() in ("never", "none"):
         return given | {"half_life": None}
-    if not text[-1:].isalpha():
+    if text.replace(".", "", 1).isdecimal():
         return given | {"half_life": float(text)}
     settings.seconds(text)
     if not period:

@@ -38,8 +38,8 @@ def generate(path: Path, rows: int) -> float:
     return float(variances[-K:].sum() / variances.sum())
 
 
-def measure(path: Path, method: str, exact: float) -> float:
-    """Prints the figures of one whole command, start-up included, and returns its seconds."""
+def measure(path: Path, method: str, exact: float) -> np.ndarray:
+    """Prints the figures of one whole command, start-up included, and returns its seconds by the clock and of CPU."""
     command = [sys.executable, "-c", "from isapca_host.cli import main; raise SystemExit(main())", "reduce", str(path)]
     command += ["-k", str(K), "--method", method, "--out", str(path.with_name("scores.npy")), "--force", "--json"]
     with tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as said:
@@ -59,7 +59,7 @@ def measure(path: Path, method: str, exact: float) -> float:
         f"explains {explained:.3%} (exact PCA {exact:.3%})",
         flush=True,
     )
-    return seconds
+    return np.array([seconds, usage.ru_utime + usage.ru_stime])
 
 
 def main() -> None:
@@ -76,7 +76,8 @@ def main() -> None:
                 exact = pool.submit(generate, path, rows).result()
             seconds += [measure(path, method, exact) for method in methods]
     small, large, peer = seconds
-    print(f"Ten times the rows: {large / small:.1f} times the time. IncrementalPCA: {peer / large:.1f} times the time.")
+    for name, (clock, cpu) in ("Ten times the rows", large / small), ("IncrementalPCA", peer / large):
+        print(f"{name}: {clock:.1f} times the time, {cpu:.1f} times the CPU time")
 
 
 if __name__ == "__main__":

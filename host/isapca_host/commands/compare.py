@@ -57,6 +57,8 @@ def run(args: argparse.Namespace) -> None:
 
     if unknown := [name for name in args.methods if name not in TITLES]:
         raise UserError(f"there is no method {unknown[0]!r}: choose from {', '.join(TITLES)}")
+    if args.subset is not None and args.subset < args.batch_size:
+        raise UserError(f"--subset needs at least one batch of {args.batch_size} rows, not {args.subset}")
     if args.out:
         check_table(args.out, args.force)
     dataset = dataset_options.open(args)

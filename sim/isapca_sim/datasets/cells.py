@@ -71,8 +71,9 @@ def numbers(
     if column.dtype != object:
         return column.astype(float, copy=False)
     cells, decimal = column.tolist(), table.decimal
-    joined = "\0".join(cells)
-    if "_" not in joined and (decimal == "." or "." not in joined):
+    known = table.words.get(name, set())
+    joined = "\0".join(["" if cell in known else cell for cell in cells] if known else cells)
+    if "_" not in joined and joined.count("\0") < len(cells) and (decimal == "." or "." not in joined):
         try:
             return np.array([cell or "nan" for cell in joined.replace(decimal, ".").split("\0")], float)
         except ValueError:
@@ -83,8 +84,9 @@ def numbers(
         if DIGITS.fullmatch(cell.strip()) and not table.source.options.skip_bad_lines:
             cause = f"{cell!r} in column {name!r} is not a number with the decimal mark {decimal!r} (see --decimal)"
             raise table.source.error(cause, lines[cells.index(cell)])
-    if words and name not in table.wordy:
-        table.wordy.add(name)
+    if words and len(known) < 100:
+        table.words[name] = known | set(words[:100])
+    if words and not known:
         table.source.remark(
             f"{words[0]!r} in column {name!r} is read as missing, as are other words there",
             lines[cells.index(words[0])],

@@ -150,7 +150,7 @@ class Table:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.wordy: set[str] = set()  # columns whose words have had their one note
+        self.words: dict[str, set[str]] = {}  # by column, some words that stood in place of a number
 
     def __iter__(self) -> Iterator[Cells]:
         raise NotImplementedError

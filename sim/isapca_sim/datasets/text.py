@@ -29,7 +29,7 @@ def open_text(source: Source) -> Table:
         if source.options.transpose:
             _transpose(source)
         lines = _first_lines(source)
-        if re.search("[\0-\10]", "".join(lines).rstrip("\0")[:200]):
+        if len(re.findall("[\0-\10]", "".join(lines).rstrip("\0")[:400])) > 4:
             raise source.error("this is not a text table, .npy or Parquet")
         rows = [line for line in lines if line.strip() and not line.startswith("#")]
         if sum(bool(LIBSVM.fullmatch(line)) for line in rows[:10]) > len(rows[:10]) / 2:
