@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from isapca import ISAPCA
-from isapca.firmware.pipeline import bounds
+from isapca.firmware.assembly import bounds
 from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Event, Item
