@@ -3,7 +3,7 @@
 import numpy as np
 
 from isapca.wire.encoder import CHANGES, GAPS, MAX_ROWS, MAX_SAMPLES, NEW_STATE, RESIZED, SCORE, STATES
-from isapca.wire.writer import NUMBER, fresh_odds
+from isapca.wire.writer import CONTEXTS, EVEN_ODDS, NUMBER
 from isapca_host.decoder_bounded import BoundedReader
 from isapca_host.decoder_frames import Malformed
 from isapca_host.decoder_scores import ScoreReader
@@ -21,7 +21,7 @@ class BlockReader:
         if mode > 1 or not 0 < components <= min(self._width, MAX_COMPONENTS):
             raise Malformed("a key of an impossible shape")
         self._mode = (ScoreReader, BoundedReader)[mode](components, self._width)
-        self._odds = fresh_odds().tolist()
+        self._odds = [EVEN_ODDS] * (8 * CONTEXTS)
         self._count = self._state = self._score = 0
 
     def read(self, payload: bytes, number: int) -> Block:

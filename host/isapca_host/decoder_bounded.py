@@ -39,10 +39,11 @@ class BoundedReader:
         codes, units = np.cumsum([(take(wire.BOUND), take(wire.UNIT)) for _ in range(width)], axis=0).T
         if codes.min() < 0 or codes.max() > 0xFFFF or abs(units).max() > 260:
             raise Malformed("an impossible bound or scale")
-        loadings = [0] * (self._k * width)
+        loadings, groups = [0] * (self._k * width), wire.Groups(width)
         for at in places(take, wire.LOADING_GAP, len(loadings)):
             loadings[at] = take(wire.LOADING)
-        self._groups = wire.groups_of(loadings, width)
+            groups.add(at, loadings[at])
+        self._groups = groups.of
         self._loadings = np.reshape(loadings, (self._k, width)) / (2 * width**0.5)
         self._inverse = np.linalg.pinv(self._loadings, rtol=1e-3)
         self._units = 2 ** (units / 2)

@@ -25,7 +25,7 @@ LEVEL = const(2)
 ZERO = const(0x2000000)  # levels are stored above this, since viper's loads are not always signed
 SCORE_ZERO = const(0x4000)
 
-# A channel's state is FIELDS 16- or 32-bit numbers. The predictor's weights are in 32nds, stored plus 64.
+# A channel's state is FIELDS numbers. The predictor's weights are in 32nds, stored plus 64.
 FIELDS = const(8)
 LAST = const(0)
 _SLOPE = const(1)
@@ -169,6 +169,7 @@ def encode(x: int, at: int, words: ptr32, rows: int, coder: object) -> int:
     scores = ptr16(coder.scores)
     tokens = ptr32(coder.writer.tokens)
     width = int(coder.width)
+    waiting = int(coder.writer.waiting)
     for row in range(int(coder.count) * rows):
         scores[row] = SCORE_ZERO
     for channel in range(width):
@@ -257,8 +258,8 @@ def encode(x: int, at: int, words: ptr32, rows: int, coder: object) -> int:
         if mode >= CODED and high:
             x = groups[channel]
             predict(0, 0, column, rows, state, own, near, scores, (x >> 1) * rows * 2 + (x & 1), tokens, 0)
-        if tokens[0] > 128:
+        if tokens[0] > waiting:
             coder.writer.flush()
-        elif not channel & 15:
-            coder.poll()
+        elif not channel & ((waiting >> 4) - 1):
+            coder.writer.poll()
     return 0

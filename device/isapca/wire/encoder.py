@@ -3,6 +3,7 @@
 import json
 from math import ceil, log
 
+from isapca import kernels
 from isapca.wire import frames
 from isapca.wire.writer import NUMBER, Writer
 
@@ -51,18 +52,23 @@ class Encoder:
         self._units = units
         self._about = {"board": board, "boot": boot, "period": period, "channels": len(names)}
         self.blocks = 0  # sent so far, and so the next one's number
-        self.notes = 0  # likewise for events and evidence
+        self._notes = 0  # likewise for events and evidence
         self._rows = 0
         self._slot = 0
         self._schema_due = self._key_due = 0
         self.set_max_error(max_error)
 
     def set_max_error(self, max_error: "float | Sequence[float] | str | None") -> None:
-        if max_error is not None:
-            from isapca.wire.bounded import check
+        # Importing takes long enough to miss samples, so it must not wait for the first block.
+        if max_error is None:
+            from isapca.wire.scores import ScoreCoder
 
-            check(max_error, len(self._names))
-        self._max_error = self._about["max_error"] = max_error
+            self._new_coder: Any = ScoreCoder
+        else:
+            from isapca.wire.bounded import prepare
+
+            self._new_coder = prepare(max_error, len(self._names))
+        self._about["max_error"] = max_error
         self._rule: Any = None
         self._coder: Any = None
         self.restart()
@@ -71,15 +77,11 @@ class Encoder:
         """Makes the next block decodable by a newcomer: the schema, then a key."""
         self._schema_due = self._key_due = self.blocks
 
-    def key(self) -> None:
-        """Makes the next block decodable by a host that has the schema and has lost frames."""
-        self._key_due = self.blocks
-
     def schema(self) -> bytes:
         """The frame that a host needs before any block or event. It may be written at any time, any number of times."""
         body = bytearray((frames.SCHEMA, frames.VERSION))
         body += json.dumps(self._about, separators=(",", ":")).encode()
-        last = b""
+        last, poll = b"", kernels.current().poll
         for texts in (self._names, self._units if any(self._units) else ()):
             for text in texts:
                 word, shared = text.encode(), 0
@@ -87,6 +89,7 @@ class Encoder:
                     shared += 1
                 body += bytes((255, shared)) + word[shared:]
                 last = word
+                poll()
         return frames.pack(bytes(body))
 
     def block(
@@ -99,7 +102,9 @@ class Encoder:
         if rows.count > MAX_ROWS or rows.count * len(self._names) > MAX_SAMPLES:
             raise ValueError("the wire cannot carry a block of %d rows of %d" % (rows.count, len(self._names)))
         if pca.rule is not self._rule:
-            self._start(pca)
+            self._rule, self._coder = pca.rule, None  # frees the old one first
+            self._coder = self._new_coder(self._writer, pca.n_components, len(self._names))
+            self._key_due = self.blocks
         if self.blocks >= self._key_due or not 0 <= rows.slot - self._slot < 1 << 27 or self._coder.wants_key:
             self._begin_key(rows.slot)
             seed = 0
@@ -121,21 +126,10 @@ class Encoder:
             frames.varints(frames.KEY, self._boot, self.blocks, self._rows, self._slot, slot, coder.count, coder.MODE)
         )
         coder.restart()
+        self._writer.poll()
         self._key_due, self._slot = self.blocks + KEY_BLOCKS, slot
         self._count = self._score = 0
         self._state: str | None = None
-
-    def _start(self, pca: "Any") -> None:
-        self._rule, self._coder, shape = pca.rule, None, (pca.n_components, len(self._names))
-        if self._max_error is None:
-            from isapca.wire.scores import ScoreCoder
-
-            self._coder = ScoreCoder(self._writer, *shape)
-        else:
-            from isapca.wire.bounded import BoundedCoder
-
-            self._coder = BoundedCoder(self._writer, *shape, self._max_error)
-        self.key()
 
     def _header(self, rows: "Rows", score: "float | None", state: "str | None") -> None:
         put, count, gaps = self._writer.put, rows.count, rows.gaps
@@ -184,5 +178,6 @@ class Encoder:
 
     def _note(self, kind: int, payload: bytes) -> None:
         self._introduce()
-        self._send(frames.pack(frames.varints(kind, self._boot, self.notes) + payload))
-        self.notes += 1
+        self._send(frames.pack(frames.varints(kind, self._boot, self._notes) + payload))
+        self._notes += 1
+        kernels.current().poll()

@@ -48,7 +48,8 @@ class Noise:
             if 1e-29 < size < 1e30:
                 counts[j] = count = min(counts[j] + 1, _MEMORY)
                 logs[j] += (min(log(size) - logs[j], 3) if count > 4 else log(size) - logs[j]) / count
-        kernels.current().poll()
+            if not j & 15:
+                kernels.current().poll()
 
     def bound(self, channel: int) -> float:
         """The noise's standard deviation, or 0 while too little is known."""

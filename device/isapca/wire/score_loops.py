@@ -17,7 +17,6 @@ DETAIL = const(23)
 
 BIAS = const(0x4000)  # added to published loadings, which viper can only read as unsigned
 _DEAD = const(0x18000)  # a component with a squared length under this (Q20) gets no scores
-_WAITING = const(128)
 
 
 @micropython.viper
@@ -72,7 +71,7 @@ def revise(
                     loadings[at] = new
             at += 1
         tokens[0] = used
-        if used > _WAITING:
+        if used > int(model.writer.waiting):
             model.writer.flush()
     used = tokens[0]
     tokens[used] = context
@@ -153,7 +152,7 @@ def levels(j: int, x: int, means: ptr32, model: object, step: int, spare: int) -
     tokens[used] = context
     tokens[used + 1] = 0
     tokens[0] = used + 2
-    if used > _WAITING:
+    if used > int(model.writer.waiting):
         model.writer.flush()
     return left
 
@@ -167,6 +166,7 @@ def details(y: ptr32, x: int, stride: int, plan: ptr16, rows: int, model: object
     gram = ptr32(model.gram)
     tokens = ptr32(model.writer.tokens)
     k = int(model.count)
+    waiting = int(model.writer.waiting)
     used = tokens[0]
     end = k * stride
     turn = 0
@@ -216,7 +216,7 @@ def details(y: ptr32, x: int, stride: int, plan: ptr16, rows: int, model: object
         while b < end:
             left += y[b] * y[b]
             b += stride
-        if used > _WAITING:
+        if used > waiting:
             tokens[0] = used
             model.writer.flush()
             used = 1

@@ -9,10 +9,10 @@ from math import frexp, isfinite, ldexp, log, sqrt
 from isapca import kernels
 from isapca.kernels import LIMIT, portable
 from isapca.kernels.portable import SPARE_BITS
-from isapca.wire.writer import Writer, words_of
+from isapca.wire.writer import Writer, clear, fill, words_of
 
 portable.load("isapca.wire.score_loops")
-from isapca.wire.score_loops import count_missing, details, levels, revise  # noqa: E402
+from isapca.wire.score_loops import BIAS, count_missing, details, levels, revise  # noqa: E402
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,6 +61,13 @@ def quarter_octaves(x: float) -> int:
     return round(5.7708 * log(x))
 
 
+def _products() -> "Any":
+    return __import__("isapca.wire.products_" + kernels.current().NAME, None, None, ("Products",)).Products
+
+
+_products()  # is imported now, before sampling starts
+
+
 class ScoreCoder:
     """`ratios` (Q12) are the host's units over the estimator's scales, and `base` (Q12) the host's levels."""
 
@@ -70,9 +77,10 @@ class ScoreCoder:
     def __init__(self, writer: Writer, count: int, width: int) -> None:
         self.writer, self.count, self.width = writer, count, width
         self._kernel = kernels.current()
-        module = __import__("isapca.wire.products_" + self._kernel.NAME, None, None, ("Products",))
-        self._products = module.Products(count, width)
+        self._products = _products()(count, width)
         self.loadings, self.stride = self._products.loadings, self._products.stride
+        self.published = array("H", bytes(2 * len(self.loadings)))
+        self.gram = array("i", bytes(4 * count * count))
         self.ratios, self.base = (array("i", bytes(4 * width)) for _ in range(2))
         self._units, self._origin, self._scale = (array("f", bytes(4 * width)) for _ in range(3))
         self._residual = 0.0  # the usual variance, within a block, that the scores leave in a channel
@@ -82,10 +90,9 @@ class ScoreCoder:
 
     def restart(self) -> None:
         """Forgets what the host held."""
-        size = len(self.loadings)
-        self.published = array("H", b"\x00\x40" * size)
-        self.loadings[:] = array("i", bytes(4 * size))
-        self.gram = array("i", bytes(4 * self.count * self.count))
+        fill(self.published, len(self.published), BIAS)
+        clear(self.loadings, len(self.loadings))
+        clear(self.gram, len(self.gram))
         self._version = -1
         self._step = self._error = self._shift = self._wait = 0
         self._absent: list[int] = []
@@ -102,6 +109,7 @@ class ScoreCoder:
             self._plan = array(
                 "H", (x for a, b, c, s in haar(rows.count) for x in (a, b, round(c * 16384), round(s * 16384)))
             )
+            self._kernel.poll()
         # The loops count in units that make the block's length nearly 2**14, and a step a whole number.
         exponent = (frexp(energy)[1] + 1 >> 1) - 14
         self._wait -= 1
@@ -121,6 +129,7 @@ class ScoreCoder:
             self.writer.put(PARTS, 0)
         offsets = levels(0, 0, products.means, self, level_step(code, rows.count), SPARE_BITS)
         stride = products.project(block, exponent)
+        self._kernel.poll()
         step = step_of(code - 48 - 4 * exponent)
         left = moving - details(products.scores, 0, stride, self._plan, rows.count, self, step, SPARE_BITS)
         # Rounding makes a difference of less than this unreliable.
@@ -213,7 +222,7 @@ class ScoreCoder:
                     put(ANCHOR, anchor)
                     level = (anchor * grid - origin) / scale * 4096
             self.ratios[j], base[j], origins[j], scales[j] = round(4096 * ratio), round(level), origin, scale
-            if not j & 15:
+            if not j & 7:
                 self._kernel.poll()
         put(CHANNEL_GAP, 0)
 

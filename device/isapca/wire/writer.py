@@ -11,24 +11,21 @@ SIGNED = 16  # tokens in this context and later ones have a sign
 NUMBER = 0  # for whatever is too rare to have a context of its own
 HALF = 1 | 15 << 8  # half of a float32. Above its low byte, a context says how many low bits are not worth modelling
 
+# A context has eight odds: the chance of a 0 in 4096ths, times 16, plus a count of uses that stops at 12.
+EVEN_ODDS = 0x8000
+
 _SLACK = 64  # tokens that may wait before they are coded
 _WORST = 56  # bytes for one token and the end of a frame
 
 
-def fresh_odds() -> array:
-    """Eight for each context: the chance of a 0 in 4096ths, times 16, plus a count of uses that stops at 12."""
-    return array("H", b"\x00\x80" * (8 * CONTEXTS))
-
-
 @micropython.viper
 def _code(
-    span: int, low: int, tokens: ptr32, at: int, state: ptr32, odds: ptr16, out: ptr8, room: int, spare: int
+    span: int, low: int, tokens: ptr32, at: int, end: int, state: ptr32, odds: ptr16, out: ptr8, room: int, spare: int
 ) -> int:
-    """Codes tokens from index `at` until they end or `room` bytes are used, and returns the index it reached."""
+    """Codes tokens from index `at` to `end`, or until `room` bytes are used, and returns the index it reached."""
     low = state[0]
     span = state[1]
     used = state[2]
-    end = tokens[0]
     while at < end:
         if used > room:
             break
@@ -132,13 +129,31 @@ def stuff(at: int, to: int, body: ptr8, size: int, out: ptr8) -> int:
 
 
 @micropython.viper
+def fill(halves: ptr16, count: int, value: int) -> int:
+    """Resets an array in place. On a board's fragmented heap a new one might not fit."""
+    for at in range(count):
+        halves[at] = value
+    return 0
+
+
+@micropython.viper
+def clear(words: ptr32, count: int) -> int:
+    for at in range(count):
+        words[at] = 0
+    return 0
+
+
+@micropython.viper
 def _first(words: ptr32) -> int:
     return words[0]
 
 
+_NATIVE = _first(array("f", [1])) != 1
+
+
 def words_of(values: memoryview) -> "memoryview | array":
     """Float32 values as a loop can read their bits. Viper does that by itself, and plain Python needs a copy."""
-    return array("I", bytes(values)) if _first(array("f", [1])) == 1 else values
+    return values if _NATIVE else array("I", bytes(values))
 
 
 class Writer:
@@ -148,11 +163,14 @@ class Writer:
         self.tokens = array("i", [1])
         self._state = array("i", [0, 0, 0])  # the interval's start and length, and the bytes used
         self._out = bytearray(4 * _WORST)
+        self._odds = array("H", bytes(16 * CONTEXTS))
+        # Loops flush, and so poll, past this index. As plain Python on a board they are slow.
+        self.waiting = 2 * _SLACK if _NATIVE else 32
         self.restart()
         self.reserve(0)
 
     def restart(self) -> None:
-        self._odds = fresh_odds()
+        fill(self._odds, len(self._odds), EVEN_ODDS)
         self.poll = kernels.current().poll
 
     def reserve(self, count: int) -> None:
@@ -168,7 +186,7 @@ class Writer:
         tokens[at] = context
         tokens[at + 1] = value
         tokens[0] = at + 2
-        if at > 2 * _SLACK:
+        if at > self.waiting:
             self.flush()
 
     def put_float(self, value: float) -> None:
@@ -177,13 +195,13 @@ class Writer:
 
     def flush(self) -> None:
         tokens, at = self.tokens, 1
-        while True:
-            at = _code(0, 0, tokens, at, self._state, self._odds, self._out, len(self._out) - _WORST, SPARE_BITS)
-            if at == tokens[0]:
-                break
-            self._out = self._out + bytes(len(self._out) >> 1)
+        while at < tokens[0]:
+            if self._state[2] > len(self._out) - _WORST:
+                self._out = self._out + bytes(len(self._out) >> 1)
+            end = min(tokens[0], at + 2 * self.waiting)
+            at = _code(0, 0, tokens, at, end, self._state, self._odds, self._out, len(self._out) - _WORST, SPARE_BITS)
+            self.poll()
         tokens[0] = 1
-        self.poll()
 
     def begin(self, head: bytes) -> None:
         """Starts a frame's body with these bytes."""

@@ -1,0 +1,50 @@
+"""The board's end by itself. tests/host/wire decodes what each runtime sends."""
+
+from planted import Planted, block_of, refusal
+from wire_rig import Sender
+
+from isapca.wire import frames
+from isapca.wire.encoder import KEY_BLOCKS
+
+
+def test_a_frame_is_cobs_with_a_crc():
+    assert frames.pack(b"\x05a\x00b") == b"\x00\x03\x05a\x06b" + frames.checked(b"\x05a\x00b")[4:] + b"\x00"
+    for size in 248, 249, 250, 600:
+        frame = frames.control(b"x" * size)
+        assert frame[0] == frame[-1] == 0 and 0 not in list(frame[1:-1]) and frames.kind_of(frame) == frames.CONTROL
+
+
+def test_commands_are_printable_and_survive_noise():
+    payload = bytes(range(frames.COMMAND_BYTES))
+    line = frames.command(payload)
+    assert min(line[:-1]) > 32
+    reader, found = frames.CommandReader(), []
+    stream = b"\xff" * 2000 + line + line[:50] + b"A" + line[50:] + b"#\n>>> " + frames.command(b"ok")
+    for at in range(0, len(stream), 61):
+        found += reader.feed(stream[at : at + 61])
+    assert found == [payload, b"ok"]
+    assert "181" in refusal(frames.command, bytes(181))
+
+
+def test_keys_come_in_time_and_on_request():
+    sender, rows = Sender(4), Planted(4, 2)
+    for block in range(KEY_BLOCKS + 3):
+        if block == KEY_BLOCKS + 2:
+            sender.encoder.restart()
+        sender.send(block_of(rows.rows(2)))
+    kinds = [frames.kind_of(frame) for frame in sender.frames]
+    first, chain = [frames.SCHEMA, frames.KEY], [frames.DELTA] * (KEY_BLOCKS - 1)
+    assert kinds == first + chain + [frames.KEY, frames.DELTA] + first
+
+
+def test_a_still_block_costs_about_its_frame():
+    for max_error in None, 0.1, 0:
+        sender = Sender(12, max_error=max_error)
+        for _ in range(16):
+            sender.send(block_of([[5.0 * j for j in range(12)]] * 8), 0.5, "watching")
+        assert len(sender.frames[-1]) <= 10
+
+
+def test_impossible_bounds_are_refused():
+    for bound in -1, 1e-35, float("nan"), "tight", [0.1]:
+        assert "max_error" in refusal(Sender, 4, 2, bound)
