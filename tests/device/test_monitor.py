@@ -145,6 +145,17 @@ def test_a_constant_is_never_stuck_and_may_tick_but_not_jump():
     assert kinds(rig.run(64, fixed(2, 22.0))) == ["alarm"]
 
 
+def test_a_channel_may_wake_up_or_stray_during_commissioning():
+    def restless(row, i):
+        row[2] = row[2] + 100 if i >= 288 else 0
+        if 330 < i < 370:
+            row[3] += 200
+
+    rig = Rig(restless)
+    assert kinds(rig.run(256, step(2, 100))) == []
+    assert kinds(rig.run(64, step(2, 105))) == ["alarm"]
+
+
 def test_thirty_stops_raise_no_alarm_and_then_a_fault_does():
     def cycle(row, i):
         running = min(1, max(0, (i % 192 - 32) / 16), (191 - i % 192) / 24)

@@ -2,7 +2,7 @@
 
 from isapca.kernels import arrays as kernel
 from isapca.kernels.arrays import FLOAT, np
-from isapca.monitor.table import EPOCH, FIELDS, GROUP, MEAN, PREVIOUS, STEP_VARIANCE, VARIANCE
+from isapca.monitor.table import ANY_LEVEL, EPOCH, FIELDS, GROUP, MEAN, PREVIOUS, STEP_VARIANCE, VARIANCE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,15 +59,10 @@ class Table:
         Returns the highest combined level, and the last group's highest signal level and SPE.
         """
         width, rows = self.width, block.T
-        span, lesson = slice(0, width), (cap, rate, bound)
+        lesson = cap, rate, bound
         # A quarter of the rows at a time spares a board's heap.
         parts = [rows[i::GROUP] for i in range(GROUP)]
-        pooled, levels, wild = self._take(parts, span, 0.25, lesson)
-        if wild is not None:
-            # A glitch would spread to every residual, so such a group's value is its median.
-            a, b, c, d = parts
-            low, high = np.maximum(np.minimum(a, b), np.minimum(c, d)), np.minimum(np.maximum(a, b), np.maximum(c, d))
-            pooled += ((low + high) * 0.5 - pooled) * wild
+        pooled, levels = self._take(parts, 0, 0.25, lesson)
         highest, spe = np.max(levels, axis=1), np.zeros(len(levels), dtype=FLOAT)
         if basis is not None:
             scores = np.dot(pooled, basis.T)
@@ -75,15 +70,16 @@ class Table:
             kernel.poll()
             values = np.concatenate((pooled - np.dot(scores, basis), scores), axis=1)
             # One value a group scatters more than four, so it counts for a little less.
-            levels = self._take([values], slice(width, None), 0.75, lesson)[1]
+            levels = self._take([values], width, 0.75, lesson)[1]
             highest = np.maximum(highest, np.max(levels, axis=1))
             spe = np.sum(levels[:, :width], axis=1) * (1 / width)
         self._trace = np.maximum(highest, (spe - 1) * weight + 1).tolist()
         return max(self._trace), float(highest[-1]), float(spe[-1])
 
-    def _take(self, parts: "list[Any]", span: slice, share: float, lesson: "Any") -> "tuple[Any, Any, Any]":
-        """`parts[i]` has each group's ith value. Returns the groups' means, levels, and which were over the cap."""
-        mean, previous, total, level, gain, carry = [field[span] for field in self.fields[:VARIANCE]]
+    def _take(self, parts: "list[Any]", first: int, share: float, lesson: "Any") -> "tuple[Any, Any]":
+        """`parts[i]` has each group's ith value. Returns the groups' values and levels."""
+        fields = [field[first : first + parts[0].shape[1]] for field in self.fields]
+        mean, previous, total, level, gain, carry = fields[:VARIANCE]
         cap, rate, bound = lesson
         count = len(parts[0])
         before = np.concatenate((previous.reshape((1, len(mean))), parts[-1]))[:count] - mean
@@ -99,23 +95,29 @@ class Table:
             before = away
             kernel.poll()
         sums *= 1 / len(parts)
-        total += np.sum(sums, axis=0)
-        surprises, wild = surprises * share + (1 - share * len(parts)), None
+        surprises = surprises * share + (1 - share * len(parts))
         if np.max(surprises) > cap:
-            wild = np.array(surprises > cap, dtype=FLOAT)
+            if len(parts) == GROUP:
+                # A glitch would spread to the mean and to every residual, so a wild group's value is its median.
+                a, b, c, d = parts
+                low = np.maximum(np.minimum(a, b), np.minimum(c, d))
+                high = np.minimum(np.maximum(a, b), np.maximum(c, d))
+                sums += ((low + high) * 0.5 - mean - sums) * np.array(surprises > cap, dtype=FLOAT)
             surprises = np.minimum(surprises, np.log2(np.clip(surprises * (1 / cap), 1.0, 1024.0)) * 0.25 + cap)
+        total += np.sum(sums, axis=0)
         levels = np.dot(_WEIGHTS[:count, :count], surprises) + _KEPT[:count] * level
         level[:] = levels[-1]
         if rate:
             rates = np.array(level < bound, dtype=FLOAT) * rate
             for field, samples in (VARIANCE, squares), (STEP_VARIANCE, steps):
-                _approach(self.fields[field][span], np.sum(samples, axis=0) * (1 / (count * len(parts))), rates)
-        return sums + mean, levels, wild
+                _approach(fields[field], np.sum(samples, axis=0) * (1 / (count * len(parts))), rates, 16)
+        return sums + mean, levels
 
     def learn(self, signals: int, groups: int, mean_rate: float, rate: float, bound: float) -> None:
         """Ends an epoch. The first `signals` move their means by `mean_rate` and their slow variances by `rate`.
 
         A signal is left out if its level is over `bound`, or would get there if its average stayed as in this epoch.
+        Under any bound but ANY_LEVEL, a slow variance moves towards at most 16 times what it was.
         """
         mean, _, total, level, gain, carry, _, _, slow_variance = self.fields
         away = total * (1 / groups)
@@ -125,8 +127,10 @@ class Table:
         if signals < len(normal):
             normal[signals:] = 0
         mean += away * normal * mean_rate
-        _approach(slow_variance, away * away, normal * rate)
+        _approach(slow_variance, away * away, normal * rate, 16 if bound < ANY_LEVEL else 0)
 
 
-def _approach(variances: "Any", samples: "Any", rates: "Any") -> None:
-    variances += (np.minimum(np.minimum(samples, variances * 16 + _LEAST), 16.0) - variances) * rates
+def _approach(variances: "Any", samples: "Any", rates: "Any", growth: int) -> None:
+    if growth:
+        samples = np.minimum(samples, variances * growth + _LEAST)
+    variances += (np.minimum(samples, 16.0) - variances) * rates

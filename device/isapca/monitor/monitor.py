@@ -6,9 +6,9 @@ from math import sqrt
 from isapca import kernels
 from isapca.monitor.alarm import Alarm
 from isapca.monitor.channels import Channels
-from isapca.monitor.reference import ANY_LEVEL, Reference
+from isapca.monitor.reference import Reference
 from isapca.monitor.signals import Signals
-from isapca.monitor.table import EPOCH, GROUP
+from isapca.monitor.table import ANY_LEVEL, EPOCH, GROUP
 from isapca.pca import ISAPCA
 from isapca.pca import _require as require
 from isapca.rows import Rows
@@ -197,7 +197,9 @@ class Monitor:
         block, clipped, missing = kernels.current().scale(rows, signals.origin, signals.scale)
         if clipped and calibrating:
             for channel in clipped:
-                signals.reach(rows, channel)
+                # Only a new normal or a channel that wakes up gets a new range: an excursion comes back.
+                if not reference.seen or signals.still[channel]:
+                    signals.reach(rows, channel)
             block = kernels.current().scale(rows, signals.origin, signals.scale)[0]
         if missing or channels.absent:
             channels.bridge(rows, block, missing, self.table, calibrating)

@@ -14,10 +14,9 @@ if TYPE_CHECKING:
     from isapca.kernels import Stack
     from isapca.monitor.signals import Signals
 
-ANY_LEVEL = 8000.0
 _LOWEST_LIMIT = 3.6  # white noise has a level of 1
 _HIGHEST_LIMIT = 5.0
-_SPE_SCATTERS = 5
+_SPE_SCATTERS = 6
 _CAP = 1.6  # times the limit; a low cap ends an alarm soon after its fault
 # Memories as multiples of the means' half-life. The basis is slowest, so that the variances can keep up with it.
 _VARIANCES = 8

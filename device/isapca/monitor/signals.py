@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from isapca.subspace import Subspace
 
 _WANDER = 18  # a lasting shift then alarms at about 7 times the usual scatter of a signal's 32-row averages
-_RESIDUAL_FLOOR = 0.1  # no residual is taken to be more precise than this share of its channel
+_RESIDUAL_FLOOR = 0.03  # no residual is taken to be more precise than this share of its channel
 _FINEST = 1 / 256
 _STILL = 0.125  # the noise that a channel is credited with if it has never moved
 
@@ -71,12 +71,13 @@ class Signals:
     def _tune(self, signal: int) -> None:
         table, width = self.table, self.width
         get = table.get
-        variance = get(VARIANCE, signal)
+        slow = get(SLOW_VARIANCE, signal)
+        variance = max(get(VARIANCE, signal), slow)
         step = max(get(STEP_VARIANCE, signal), variance * 1e-3, 1e-7)
         # A surprise keeps the share `kept` of a lasting shift, and its variance is `noise` below. This share makes the
         # usual wander add 1 / _WANDER to the level. Plain autocorrelation would be too keen on a noisy signal that
         # wanders, and blind to a shift in a smooth one.
-        kept = 2 / (1 + sqrt(max(1 / 9, 1 + 4 * (_WANDER * get(SLOW_VARIANCE, signal) - variance) / step)))
+        kept = 2 / (1 + sqrt(max(1 / 9, 1 + 4 * (_WANDER * slow - variance) / step)))
         noise, least = variance * kept * kept + step * (1 - kept), _FINEST
         if signal < 2 * width and self.still[signal % width]:
             least = _STILL
@@ -111,15 +112,17 @@ class Signals:
         self.off_centre = False
 
     def reach(self, rows: "Rows", channel: int) -> None:
-        """Moves and widens a channel's range to where most of these readings are."""
+        """Fits a channel's range to most of these readings."""
         values = [rows.values[i] for i in range(channel, rows.count * self.width, self.width)]
-        values = sorted([value for value in values if abs(value) < 1e36])
-        if values:
-            count, middle = len(values), values[len(values) // 2]
-            if abs(middle - self.origin[channel]) > 8 * self.scale[channel]:
-                self.origin[channel] = middle
-            spread = values[count * 3 // 4] - values[count // 4]
-            self.scale[channel] = max(self.scale[channel], spread / 4, 2 * FINEST * abs(middle))
+        values = sorted([value for value in values if abs(value) < 1e36]) or [self.origin[channel]]
+        count, middle = len(values), values[(len(values) - 1) // 2]
+        spread = 3 * (values[(count - 1) * 3 // 4] - values[count // 4])
+        jump = abs(middle - self.origin[channel])
+        if not self.still[channel] or 0 < 8 * spread < jump:
+            self.origin[channel], self.still[channel] = middle, False
+        else:
+            spread = max(spread, jump)  # a switch, a set point or a burst, which may well go back
+        self.scale[channel] = max(self.scale[channel], spread, 2 * FINEST * abs(middle))
 
     def blame(self) -> "list[int]":
         """The channels that are oddest by themselves and beside the others: the worst, and up to two close behind."""

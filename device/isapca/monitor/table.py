@@ -11,5 +11,7 @@ residuals and scores only one for the whole group, which makes their products fo
 MEAN, PREVIOUS, TOTAL, LEVEL, GAIN, CARRY, VARIANCE, STEP_VARIANCE, SLOW_VARIANCE = range(9)
 FIELDS = 9
 
+ANY_LEVEL = 8000.0  # as a bound on what is learned, this means everything
+
 GROUP = 4
 EPOCH = 32  # rows between lessons, and the most that a table watches at once

@@ -88,7 +88,9 @@ def watch(
                     square = 1 << 28
                 previous = x[3]
                 value = ((x[0] + x[1] + x[2] + x[3] + 2) << spare) >> (spare + 2)
-                ptr32(out)[(int(x) - start) >> 4] = int(_median(x, spare)) if square > cap else value
+                if square > cap:
+                    value = int(_median(x, spare))
+                ptr32(out)[(int(x) - start) >> 4] = value
                 x = ptr32(int(x) + 16)
             total += value
             if square > cap:
@@ -178,9 +180,9 @@ def learn(table: ptr32, away: int, work: ptr32, signals: int, every: int, share:
         lasting = (size * (((table[4] - table[5]) << spare) >> spare)) >> 16
         if signal < signals and table[3] < bound and not lasting >> 11 and (lasting * lasting + 256) << 5 < bound:
             table[0] = table[0] + (away >> 15) * mean_rate + (((away & 0x7FFF) * mean_rate + dither) >> 15)
-            # This is `_approach`, which would cost as much again as a call.
+            # Much as in `_approach`, but a call would double this loop's time. A huge bound is ANY_LEVEL.
             away = size * size
-            if (away - 1024) >> 4 > table[8]:
+            if (away - 1024) >> 4 > table[8] and not bound >> 24:
                 away = (table[8] << 4) + 1024
             away -= table[8]
             table[8] = table[8] + (away >> 15) * rate + (((away & 0x7FFF) * rate + dither) >> 15)
