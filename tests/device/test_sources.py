@@ -99,6 +99,18 @@ def test_pixels_below_zero():
     assert board.kinds() == []
 
 
+def test_registers_scale_to_the_nearest_float():
+    board = Board({"type": "mpu6050", "range": 16, "gyro_range": 250})
+    board.registers[0x75] = b"\x68"
+    board.registers[0x3B] = bytes(14)
+    assert board.run(110)[:3] == [0, 0, 0]
+    for count in [1, -1, 32767, -32768, 16384] + list(range(-32000, 32000, 2999)):
+        board.registers[0x3B] = struct.pack(">7h", *[count] * 7)
+        row = board.run()
+        assert abs(row[0] / (count * 9.80665 / 2048) - 1) < 1e-6 and abs(row[6] / (count / 131) - 1) < 1e-6
+    assert board.sampler.events[0]["channels"][0] == "accel_x"
+
+
 def test_spectrum_of_small_and_full_scale_tones():
     module = __import__("isapca.sensors.spectrum_" + kernels.current().NAME, None, None, ("Spectrum",))
     for size in 128, 512:

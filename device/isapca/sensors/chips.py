@@ -40,7 +40,7 @@ class Amg8833(RegisterChip):
     # Normal mode, initial reset, 10 frames a second, no interrupt.
     setup = ((0x00, b"\x00"), (0x01, b"\x3f"), (0x02, b"\x00"), (0x03, b"\x00"))
     blocks = ((0x80, 128),)
-    order = "<"
+    big_endian = False
     bits = 12
     full_scale = 2047
     settle_ms = 250  # the first two frames after a reset are not valid

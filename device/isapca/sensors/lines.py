@@ -2,7 +2,7 @@
 
 from array import array
 
-from .clock import MASK, since
+from .clock import MASK
 from .hardware import UART_BUFFER
 from .source import NAN, Source
 
@@ -45,15 +45,16 @@ class Lines(Source):
     def start(self) -> int:
         self._uart = self._hardware.uart(self._table)
         self._partial: bytes | None = None  # None while the start of the current line is unknown
-        self._drained = self._swept = self._hardware.clock.ms() & MASK
+        self._swept = self._hardware.clock.ms() & MASK
         for i in range(len(self._heard)):
-            self._heard[i] = self._drained
+            self._heard[i] = self._swept
         self._rejected = b""
         return 0
 
     def read(self, now: int) -> None:
         data = self._uart.receive()
-        self._drained = now = now & MASK
+        now &= MASK
+        self.wake = (now + _SERVICE_MS) & MASK  # rows that come faster than this need no service between them
         # Two lines with a piece missing between them can look like one good line, so drop all that may have a hole.
         if len(data) >= UART_BUFFER:
             self._partial = None
@@ -67,9 +68,8 @@ class Lines(Source):
             self._sweep(now)
 
     def service(self, now: int) -> int:
-        if (now - self._drained) & MASK >= _SERVICE_MS:
-            self.read(now)
-        return _SERVICE_MS - since(now, self._drained)
+        self.read(now)
+        return _SERVICE_MS
 
     def feed(self, data: bytes, now: int) -> None:
         lines = data.replace(b"\r", b"\n").split(b"\n")

@@ -1,7 +1,9 @@
 """The one reader behind every built-in I2C chip."""
 
 import struct
+from array import array
 
+from .. import kernels
 from .clock import since
 from .source import Source
 
@@ -10,6 +12,19 @@ if TYPE_CHECKING:
     from typing import Any
 
 _CHECK_MS = 1000
+
+
+def unpack(data: "Any", out: "Any", scales: "Any", count: int, big_endian: int, bits: int) -> int:
+    """Scales 16-bit words whose low `bits` are a two's complement number. Returns the largest number's magnitude."""
+    numbers: Any = struct.unpack("%s%dh" % ("<>"[big_endian], count), data)
+    sign = 1 << bits - 1
+    most = max(max(numbers), -min(numbers))
+    if most >= sign:
+        numbers = [(number + sign) % (2 * sign) - sign for number in numbers]
+        most = max(max(numbers), -min(numbers))
+    for i in range(count):
+        out[i] = scales[i] * numbers[i]
+    return most
 
 
 class Chip(Source):
@@ -59,7 +74,7 @@ class RegisterChip(Chip):
     """A chip whose channels are 16-bit registers."""
 
     blocks: "tuple[tuple[int, int], ...]"  # (first register, bytes) for each transfer
-    order = ">"  # of the bytes, as `struct` spells it
+    big_endian = True
     bits = 16  # of two's complement, at the low end
     full_scale = 32760
 
@@ -72,9 +87,8 @@ class RegisterChip(Chip):
     ) -> None:
         """`fields` has (name, unit, scale, offset) for each register, in order."""
         super().__init__(table, config, hardware, [field[0] for field in fields], [field[1] for field in fields])
-        self._scales = [field[2] for field in fields]
+        self._scales = array("f", [field[2] for field in fields])
         self._offsets = [(channel, field[3]) for channel, field in enumerate(fields) if field[3]]
-        self._layout = "%s%dh" % (self.order, len(fields))
         self._data = bytearray(2 * len(fields))
         self._parts = []
         at = 0
@@ -82,26 +96,23 @@ class RegisterChip(Chip):
             self._parts.append((register, memoryview(self._data)[at : at + size]))
             at += size
 
+    def start(self) -> int:
+        self._unpack: Any = unpack
+        if kernels.current().NAME == "integers":
+            from . import unpack_viper
+
+            self._unpack = unpack_viper.unpack
+        return super().start()
+
     def read(self, now: int) -> None:
         for register, part in self._parts:
             self.transfer(self.bus.read, register, part)
-        counts = struct.unpack(self._layout, self._data)
-        low, high = min(counts), max(counts)
-        self.check(now, low == high)
-        if high >= self.full_scale or low <= -self.full_scale:
-            counts = self._extremes(counts)
         values, scales = self.values, self._scales
-        for channel in range(len(counts)):
-            values[channel] = scales[channel] * counts[channel]
+        most = self._unpack(self._data, values, scales, len(scales), self.big_endian, self.bits)
+        self.check(now, not most)
+        if most >= self.full_scale:
+            clipped = [name for i, name in enumerate(self.names) if abs(values[i] / scales[i]) > self.full_scale - 1]
+            self.note("clipping", channels=clipped[:4])
         for channel, offset in self._offsets:
             values[channel] += offset
         self.found()
-
-    def _extremes(self, counts: "Any") -> "Any":
-        """The rare, slow path: negative readings of fewer than 16 bits, and readings at the end of the range."""
-        sign = 1 << self.bits - 1
-        counts = [(count + sign) % (2 * sign) - sign for count in counts]
-        clipped = [name for name, count in zip(self.names, counts) if abs(count) >= self.full_scale]
-        if clipped:
-            self.note("clipping", channels=clipped[:4])
-        return counts
