@@ -1,0 +1,126 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from isapca.monitor import Monitor
+from isapca_host.cli import main
+from isapca_host.monitoring import Scorecard, faulty, judge, train, whole_blocks
+from isapca_sim.datasets import Chunk, open_dataset
+
+NAMES = ["flow", "=pressure", "current", "temp", "speed", "level"]
+
+
+def process(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    return (np.repeat(rng.normal(size=(rows, 2)), 3, axis=1) + 0.2 * rng.normal(size=(rows, 6)) + 10) * [
+        1,
+        9,
+        1,
+        5,
+        50,
+        1,
+    ]
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame(process(600, 1), columns=NAMES).to_csv("normal.csv", index=False)
+    frame = pd.DataFrame(process(2003), pd.date_range("2024-05-01", periods=2003, freq="min", name="time"), NAMES)
+    frame["label"] = (np.arange(2003) >= 1500) & (np.arange(2003) < 1700)
+    frame.loc[frame.label, "=pressure"] += 30
+    frame[["label", *NAMES[::-1]]].to_csv("run.csv")
+
+
+def command(capsys, *words):
+    assert main(["monitor", "run.csv", "--json", *words]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("words", "watched"),
+    [
+        ([], 2003 - 1024),
+        (["--commission", "8h"], 2003 - 512),
+        (["--train", "normal.csv"], 2003),
+        (["--train", "normal.csv", "--train-from", "100", "--train-until", "500"], 2003),
+        (["--train-from", "2024-05-01T01:00", "--train-until", "2024-05-01T10:01"], 2003 - 601),
+    ],
+)
+def test_each_way_of_learning_finds_and_names_the_fault(files, capsys, words, watched):
+    result = command(capsys, "--out", "out.csv", "--statistics", *words)
+    assert (result["rows"], result["watched_rows"], result["alarms"]) == (2003, watched, 1)
+    (alarm,) = [event for event in result["events"] if event["kind"] == "alarm"]
+    assert alarm["channels"][0] == "=pressure" and 1500 < alarm["row"] < 1530
+    assert pd.Timestamp(alarm["time"]) == pd.Timestamp("2024-05-01T00:00Z") + pd.Timedelta(minutes=alarm["row"])
+    assert result["labels"]["faults_caught"] == 1 and result["labels"]["mean_delay_rows"] == alarm["row"] - 1500
+    assert result["labels"]["f1"] > 0.85
+    out = pd.read_csv("out.csv")
+    assert list(out) == ["time", "score", "alarm", "channel", "t2", "spe"] and len(out) == 2003
+    assert (out.alarm == (out.score > 1)).all() and set(out.channel[out.alarm == 1]) == {"'=pressure"}
+    assert out.spe[1500:1700].mean() > 10 * out.spe[1100:1500].mean()
+
+
+def test_events_are_printed_in_words(files, capsys):
+    assert main(["monitor", "run.csv"]) == 0
+    printed = capsys.readouterr().out
+    assert "Alarm on =pressure" in printed and "Back to normal" in printed and "faults caught 1 of 1" in printed
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["-k", "7"], "not 7"),
+        (["--out", "normal.csv"], "--force"),
+        (["--out", "run.csv", "--force"], "named twice"),
+        (["--train-until", "2024-05-01T01:00"], "at least 128"),
+        (["--train-until", "noon"], "'noon'"),
+        (["--train-from", "2024-05-01"], "--train-until"),
+        (["--run-channel", "rpm"], "'rpm'"),
+        (["--settle", "5"], "--run-channel"),
+        (["--half-life", "soon"], "'soon'"),
+        (["--sensitivity", "nan"], "sensitivity"),
+    ],
+)
+def test_mistakes_are_named(files, capsys, words, complaint):
+    assert main(["monitor", "run.csv", *words]) == 1
+    assert complaint in capsys.readouterr().err
+
+
+def test_a_score_does_not_depend_on_later_rows():
+    rows = process(320)
+    rows[100:, 0] += 3
+    whole = judge(train(Monitor(6), process(600, 1)), rows).score
+    for end in 101, 110, 127, 170:
+        np.testing.assert_allclose(judge(train(Monitor(6), process(600, 1)), rows[:end]).score, whole[:end], rtol=1e-4)
+
+
+def test_chunks_are_cut_at_whole_blocks():
+    rows = np.arange(200.0)
+    chunks = list(whole_blocks(Chunk(part[:, None], part) for part in np.split(rows, [5, 9, 75, 139])))
+    assert [len(chunk.values) for chunk in chunks] == [64, 64, 64, 8]
+    assert (np.concatenate([chunk.times for chunk in chunks]) == rows).all()
+
+
+def test_the_scorecard_follows_faults_across_chunks():
+    fault = faulty(np.array(["ok", "leak", "leak", "leak", "Normal", "", "jam", "0"], object))
+    alarm, card = np.array([0, 0, 0, 1, 1, 0, 0, 0], bool), Scorecard()
+    for span in slice(2), slice(2, 2), slice(2, 8):
+        card.add(alarm[span], fault[span])
+    assert list(card.figures().values()) == [2, 1, 2, 1 / 4, 1 / 4, 1 / 3]
+
+
+def test_a_healthy_pump_is_quiet_and_a_step_is_held_and_named(data):
+    rows = open_dataset(data / "skab/anomaly-free/anomaly-free.csv").read().values
+    assert judge(Monitor(8), rows).alarm[1024:].mean() < 0.01
+    rows[6000:, 5] += 4 * rows[:, 5].std()
+    assert (judge(Monitor(8), rows).channel[6030:] == "ch5").all()
+
+
+def test_tennessee_eastman_faults_are_found(data):
+    normal = np.loadtxt(data / "tep-braatz/d00.dat").T
+    for fault in 5, 10, 16, 19, 20:
+        alarm = judge(train(Monitor(52, 11), normal), np.loadtxt(data / f"tep-braatz/d{fault:02}_te.dat")).alarm
+        assert alarm[:160].mean() < 0.05 and alarm[160:].mean() > 0.85
