@@ -1,6 +1,6 @@
 import argparse
 
-from isapca_host import console
+from isapca_host import console, ports
 from isapca_host.provision.benching import bench
 from isapca_host.views.words import printable
 
@@ -15,9 +15,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    console.say("Timing the firmware on the board. Its own program stops meanwhile.")
+    port = ports.find_port(args.port)
+    console.say(f"Timing the firmware on {port}. The board's own program stops meanwhile.")
     k = min(4, args.channels) if args.k is None else args.k
-    result = bench(args.port, args.channels, k, args.kernels, args.blocks)
+    result = bench(port, args.channels, k, args.kernels, args.blocks)
     if args.json:
         return console.print_json(result)
     print(f"{printable(result['board'])}\n{args.channels} channels, k = {k}, {result['kernels']} kernels\n")

@@ -14,7 +14,7 @@ from isapca_host.provision.config import load_config, to_board
 from isapca_host.provision.repl import Identity, Repl, connect
 
 # A board that must compile the firmware itself takes some seconds to start.
-_START_SECONDS = 120
+_START_SECONDS = 30
 _STOPPED = (b"\n>>> ", b"Press any key")
 
 
@@ -76,10 +76,12 @@ def flash(
             say(f"The board's {name} is kept as {copy}.")
         _import_drivers(repl, checked.config)
         _start(repl)
-    with Board(repl.port, patience=_START_SECONDS / 4) as running:
+    with Board(repl.port, patience=4 * _START_SECONDS) as running:
         firmware = running.info()
     if firmware["fault"]:
         raise UserError(f"the firmware is installed, but it cannot run: {firmware['fault']}")
+    for name in firmware.get("lost_sensors", ()):
+        say(f"The sensor {name} does not answer. Check its wiring; `isapca doctor --scan` lists what is on the bus.")
     return Flashed(repl.port, identity, checked, compiled, written, kept, firmware)
 
 
@@ -130,12 +132,12 @@ def _import_drivers(repl: Repl, config: dict[str, Any]) -> None:
 
 
 def _start(repl: Repl) -> None:
-    """Restarts the board and waits for a frame, which no text resembles: it starts and ends with a zero byte."""
+    """Restarts the board and listens for a crash, until a frame comes: unlike text, it starts and ends with a zero."""
     repl.restart()
     heard, deadline = b"", time.monotonic() + _START_SECONDS
-    while heard.count(0) < 2:
+    while heard.count(0) < 2 and time.monotonic() < deadline:
         heard += repl.transport.serial.read(1)
-        started = heard.partition(b"soft reboot")[2]
-        if started.endswith(_STOPPED) or time.monotonic() > deadline:
-            said = started.decode(errors="replace").strip()[-1500:]
-            raise UserError(f"the firmware is installed, but no frames arrive. The board said:\n{said or '(nothing)'}")
+        said = heard.partition(b"soft reboot")[2]
+        if said.endswith(_STOPPED):
+            ending = said.decode(errors="replace").strip()[-1500:]
+            raise UserError(f"the firmware is installed, but no frames arrive. The board said:\n{ending}")
