@@ -1,4 +1,4 @@
-"""Users' matrices: arrays where there is numpy or ulab, and lists of lists on a board with neither."""
+"""Users' matrices: arrays where there is numpy or ulab, and lists of float32 `array` rows on a board with neither."""
 
 from array import array
 
@@ -48,24 +48,25 @@ def _from_numpy(matrix: "Any") -> "tuple[memoryview, tuple[int, ...]]":
 def _from_sequences(matrix: "Any") -> "tuple[memoryview, tuple[int, ...]]":
     single = not len(matrix) or isinstance(matrix[0], (int, float))
     rows = [matrix] if single else matrix
-    values, width = array("f"), len(rows[0])
-    for row in rows:
+    width = len(rows[0])
+    values = array("f", bytes(4 * width * len(rows)))
+    for i, row in enumerate(rows):
         if len(row) != width:
             raise ValueError("got rows of %d and of %d" % (width, len(row)))
-        values.extend(array("f", list(row)))
+        values[i * width : (i + 1) * width] = array("f", list(row))
     return memoryview(values), (width,) if single else (len(rows), width)
 
 
 def vector(values: "Any") -> "Any":
     if _NUMPY:
         return np.array(values, dtype=np.float32)
-    return np.array(list(values)) if np else list(values)
+    return np.array(list(values)) if np else array("f", values)
 
 
 def matrix(values: "Any", width: int) -> "Any":
     if np:
         return vector(values).reshape((len(values) // width, width))
-    return [list(values[start : start + width]) for start in range(0, len(values), width)]
+    return [vector(values[start : start + width]) for start in range(0, len(values), width)]
 
 
 def rebuild(scores: "Any", components: "Any", scale: "Any", mean: "Any") -> "Any":
@@ -73,4 +74,6 @@ def rebuild(scores: "Any", components: "Any", scale: "Any", mean: "Any") -> "Any
     if np:
         return np.dot(scores, components) * scale + mean
     channels = list(zip(zip(*components), scale, mean))
-    return [[sum([z * a for z, a in zip(row, column)]) * s + m for column, s, m in channels] for row in scores]
+    return [
+        array("f", (sum([z * a for z, a in zip(row, column)]) * s + m for column, s, m in channels)) for row in scores
+    ]

@@ -31,7 +31,7 @@ class ISAPCA:
     `half_life` is in rows, and None never forgets. A loading smaller than `sparsity` times the largest in its component
     is zero; at 0 the components are the plain principal axes. `weights` scales each channel's say in the model.
 
-    Matrices come back as numpy or ulab arrays, or as lists where there is neither. Readings that are not finite count
+    Matrices come back as numpy or ulab arrays, or as lists of rows where there is neither. Readings that are not finite count
     as missing. Fitted attributes end in an underscore.
     """
 

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
 _SMALLEST = 1e-30
-_LARGEST = 1e36  # differences of larger readings could overflow a float32
 _MOVING_BLOCKS, _SETTLED_BLOCKS = 8, 32  # the most blocks between surveys, while scales move and once they rest
 _FAINT = 1 / 256  # a channel that moves less than this share of its scale is all but invisible
 _DRIFT = 1.1  # a scale within this factor of its channel's spread is left alone
@@ -87,22 +86,20 @@ class Scaler:
 
     def _range(self, rows: "Rows", i: int) -> "tuple[float, float, float] | None":
         """The lowest, middle and highest reading of channel `i`, spikes aside."""
-        width, values = len(self.origin), rows.values
-        column = [values[j] for j in range(i, rows.count * width, width)]
-        if not abs(sum(column)) < _LARGEST:
-            column = [x for x in column if abs(x) < _LARGEST]
-        column.sort()
-        kernels.current().poll()
+        kernel = kernels.current()
+        column = kernel.column(rows, i, len(self.origin))
+        kernel.poll()
         if not column:
             return None
-        trim = min(2, (len(column) - 1) // 3)
-        low, high = column[trim], column[-1 - trim]
+        first, last = 0, len(column) - 1
+        trim = 2 if last > 5 else last // 3
+        low, high = column[trim], column[last - trim]
         margin = self.tolerance * max(high - low, self.scale[i])
-        while column[-1] > high + margin:
-            column.pop()
-        while column[0] < low - margin:
-            column.pop(0)
-        return column[0], column[len(column) // 2], column[-1]
+        while column[last] > high + margin:
+            last -= 1
+        while column[first] < low - margin:
+            first += 1
+        return column[first], column[(first + last + 1) >> 1], column[last]
 
     def _make_room(self, rows: "Rows", offsets: array) -> "dict[int, float]":
         """The scales that saturated channels need for their readings to fit."""

@@ -38,7 +38,9 @@ class Planted:
 
 
 def listed(matrix):
-    return matrix if isinstance(matrix, list) else matrix.tolist()
+    if isinstance(matrix, (list, tuple, array)):
+        return [list(row) if isinstance(row, array) else row for row in matrix]
+    return matrix.tolist()
 
 
 def block_of(rows):
@@ -47,7 +49,7 @@ def block_of(rows):
 
 def apart(a, b):
     """The largest difference between two equally long sequences, or matrices."""
-    a, b = (x if isinstance(x, (array, tuple)) else listed(x) for x in (a, b))
+    a, b = listed(a), listed(b)
     assert len(a) == len(b)
     gaps = [apart(x, y) if isinstance(x, list) else abs(x - y) for x, y in zip(a, b)]
     assert all(gap == gap for gap in gaps)

@@ -84,6 +84,12 @@ def test_scaling_saturates_and_flags():
     assert apart(kernel.unpack(block), [1, -2, 0, -1, -3.5, -1, 16, -16, 1, 0, 0, 1, -1, 3, 0]) < 0.01
 
 
+def test_a_column_comes_sorted_without_its_missing_readings():
+    rows = block_of([[x, NAN] for x in (2, -1, NAN, 0, -8, 3e38, 0.5, -INF, -1, 7)])
+    assert list(kernels.current().column(rows, 0, 2)) == [-8, -1, -1, 0, 0.5, 2, 7]
+    assert not kernels.current().column(rows, 1, 2)
+
+
 def test_a_blend_takes_steps_far_smaller_than_its_values():
     kernel = kernels.current()
     stack, target = kernel.pack([1.0, -2.0], 1), kernel.pack([3.0, 0.0], 1)

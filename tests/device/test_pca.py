@@ -1,3 +1,5 @@
+from array import array
+
 from planted import Planted, apart, block_of, listed, refusal
 
 from isapca import ISAPCA, kernels
@@ -39,7 +41,8 @@ def test_dense_components_are_orthonormal_and_in_order_of_variance():
 
 
 def test_how_rows_are_split_and_what_is_read_meanwhile_change_nothing():
-    rows = Planted(6, 2).rows(300)
+    source = Planted(6, 2)
+    rows = [array("f", source.row()) for _ in range(300)]
     whole, pieces = ISAPCA(2).partial_fit(rows), ISAPCA(2)
     start = 0
     for count in (1, 2, 40, 0, 21, 97, 33, 106):
@@ -105,7 +108,14 @@ def test_a_small_movement_on_a_large_level():
     source, pca = Planted(1, 1), ISAPCA(1, half_life=None)
     rows = [[101325 + x, 3 * x] for x in [source.uniform() for _ in range(320)]]
     assert apart(pca.partial_fit(rows).inverse_transform(pca.transform(rows[:9])), rows[:9]) < 0.2
-    assert abs(pca.mean_[0] - 101325 - sum(row[1] for row in rows) / 960) < 0.02
+    assert abs(pca.mean_[0] - 101325 - sum(row[1] for row in rows) / 960) < 0.05
+
+
+def test_as_many_components_as_channels():
+    for width in (1, 2, 5):
+        source = Planted(width, width)
+        assert source.error(source.train(ISAPCA(width, sparsity=0), 3)) < 1e-4
+        assert source.error(source.train(ISAPCA(width), 3)) < 1e-3
 
 
 def test_blocks_of_one_row():

@@ -31,8 +31,10 @@ def use(name: str, why: str = "set by the program") -> None:
         raise ValueError("kernels are 'arrays' or 'integers', not %r" % (name,))
     module = "isapca.kernels." + name
     try:
+        if name == "integers":
+            exec("@micropython.viper\ndef probe(): pass", {})  # cheaper to refuse than the whole module
         __import__(module)
-    except (SyntaxError, ValueError) as error:
+    except (NameError, SyntaxError, ValueError) as error:
         # The compiler refuses viper, or the loader refuses its machine code.
         raise ImportError("no viper: %s" % error)
     _current, reason = sys.modules[module], why

@@ -66,6 +66,13 @@ def scale(rows: "Rows", origin: array, scales: array, offset: "Stack" = None) ->
     return _repair(raw, block)
 
 
+def column(rows: "Rows", channel: int, width: int) -> "Sequence[float]":
+    """One channel's raw readings in order, without those that are missing or so large that a difference could overflow."""
+    values = vector(rows.values[: rows.count * width])[channel::width]
+    usable = abs(values) < 2.0**120
+    return np.sort(values[usable]).tolist() if np.any(usable) else []
+
+
 def blend(stack: "Stack", other: "Stack", gain: float, decay: float = 0.0) -> "Stack":
     """`stack += gain * other - decay * stack`, in place."""
     if decay:
@@ -89,7 +96,7 @@ def cube(stack: "Stack", out: "Stack" = None) -> "Stack":
 def threshold(stack: "Stack", share: float, out: "Stack" = None) -> "Stack":
     """Zeroes the elements that are smaller than `share` of the largest in their vector."""
     size = abs(stack)
-    return stack * (size >= np.max(size, axis=1).reshape((len(stack), 1)) * share) + 0.0  # adding 0 turns -0 into 0
+    return stack * (size.T >= np.max(size, axis=1) * share).T + 0.0  # adding 0 turns -0 into 0
 
 
 def shrink(stack: "Stack", amount: float) -> "Stack":

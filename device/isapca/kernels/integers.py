@@ -111,6 +111,11 @@ def scale(rows: "Rows", origin: array, scales: array, offset: "Stack | None" = N
     return _block, [i for i in range(width) if _flags[i] & 1], [i for i in range(width) if _flags[i] & 2]
 
 
+def column(rows: "Rows", channel: int, width: int) -> "Sequence[float]":
+    out = array("f", bytes(4 * rows.count))
+    return out[: viper.column(out, 0, rows.values, channel, rows.count * width, width)]
+
+
 def mix(weights: Stack, stack: Stack, out: "Stack | None" = None) -> Stack:
     exponent = _fit(weights, stack)
     out = reuse(out, weights.count, stack.length)

@@ -308,6 +308,24 @@ def scale(
 
 
 @micropython.viper
+def column(out: ptr32, at: int, raw: ptr32, first: int, end: int, width: int) -> int:
+    """Sorts by insertion the float32s under 2**120 at `first`, `first + width`... Returns how many."""
+    count = 0
+    while first < end:
+        word = raw[first]
+        first += width
+        if (word >> 23) & 0xFF < 247:
+            at = count
+            count += 1
+            # Floats order like their bits, except that the negative ones run backwards.
+            while at and int(uint(out[at - 1]) > uint(word)) != ((out[at - 1] | word) >> 31) & 1:
+                out[at] = out[at - 1]
+                at -= 1
+            out[at] = word
+    return count
+
+
+@micropython.viper
 def to_floats(
     p: ptr32, x: int, out: ptr32, count: int, length: int, along: int, across: int, exponent: int, spare: int
 ):
