@@ -1,7 +1,6 @@
 """The whole firmware reading simulated chips on an emulated Pico, for each image in ISAPCA_IMAGES."""
 
 import json
-import os
 
 import numpy as np
 import pytest
@@ -12,9 +11,9 @@ from isapca_host.provision import payload
 from isapca_sim.chips import SimulatedHardware
 from tools import runtimes
 from tools.benchmarks.sensors import wiring
-from tools.emulator import Emulator
+from tools.emulator import IMAGES, Emulator
 
-pytestmark = pytest.mark.parametrize("image", [i for i in os.environ.get("ISAPCA_IMAGES", "").split(os.pathsep) if i])
+pytestmark = pytest.mark.parametrize("image", IMAGES)
 
 UART = {"tx": 8, "rx": 9}
 

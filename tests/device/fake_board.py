@@ -25,9 +25,10 @@ class Board:
         self.sampler = Sampler(open_sources({"rate": rate, "sensor": sensors}, self), self.clock, rate, 1)
 
     def uart(self, table):
-        return self
+        return self.receive, self.write
 
-    i2c = uart
+    def i2c(self, table):
+        return self
 
     def receive(self):
         data, self.incoming = self.incoming, b""

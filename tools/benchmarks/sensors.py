@@ -36,6 +36,9 @@ hardware = open_hardware()
 sampler = Sampler(open_sources(config, hardware), hardware.clock, config["rate"])
 for rows in 3, 12:
     gc.collect()
+    sampler.poll()
+    sampler.take(True)
+    sampler.events.clear()
     before, first, spent, longest = gc.mem_alloc(), sampler.slot, 0, 0
     while sampler.slot < first + rows:
         sampler.idle()

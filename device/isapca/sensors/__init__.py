@@ -9,13 +9,13 @@ if TYPE_CHECKING:
 
 __all__ = ["Sampler", "Source", "open_hardware", "open_sources"]
 
-# A [[sensor]] table's type -> (module, class). A board imports only the modules that its config names.
+# A [[sensor]] table's type -> (module, what builds it). A board imports only the modules that its config names.
 TYPES = {
     "adc": ("builtin", "Adc"),
     "temperature": ("builtin", "Temperature"),
-    "mpu6050": ("chips", "Mpu6050"),
-    "amg8833": ("chips", "Amg8833"),
-    "ina3221": ("chips", "Ina3221"),
+    "mpu6050": ("chips", "mpu6050"),
+    "amg8833": ("chips", "amg8833"),
+    "ina3221": ("chips", "ina3221"),
     "vibration": ("vibration", "Vibration"),
     "lines": ("lines", "Lines"),
     "modbus": ("modbus", "Modbus"),
@@ -45,7 +45,7 @@ def open_sources(config: "dict[str, Any]", hardware: "Any") -> "list[Source]":
     """
     sources = []
     for table in config.get("sensor") or ({"type": "adc", "pins": hardware.adc_pins}, {"type": "temperature"}):
-        module, name = TYPES[table["type"]]
+        module, name = ("named_lines", "NamedLines") if table.get("format") == "named" else TYPES[table["type"]]
         kind = getattr(__import__("isapca.sensors." + module, None, None, (name,)), name)
         sources.append(kind(table, config, hardware))
     return sources

@@ -199,21 +199,22 @@ def _add(plan: Plan, places: "dict[Any, str]", label: str, table: "dict[str, Any
 
 def _add_costs(plan: Plan, table: "dict[str, Any]", source: "Any", rate: float, byte_us: float) -> None:
     kind, channels = table["type"], len(source.names)
-    read_us = 150.0 + 20 * channels
-    if hasattr(source, "blocks"):
-        read_us += sum(100 + (size + 3) * byte_us for _, size in source.blocks)
+    read_us = 200.0 + 100 * channels
+    if hasattr(source, "chip"):
+        read_us = 500 + 10 * channels + sum(150 + (size + 3) * byte_us for _, size in source.chip.get("blocks", ()))
     if kind == "vibration":
-        plan.busy += 0.06 + 6500e-6 * byte_us
+        plan.busy += 0.14 + 7000e-6 * byte_us
         plan.heap += 16 * source.window
     if "rx" in table:
         plan.heap += UART_BUFFER + 256
     if kind == "lines":
-        read_us += 400 + (150 if table.get("format") == "named" else 15) * channels
+        read_us += 400 + (270 if table.get("format") == "named" else 120) * channels
         needed = 10 * 2 * channels * table.get("rate", 0)
         if needed > table.get("baud", 9600):
             raise ValueError("%g lines a second need a baud rate of more than %d" % (table["rate"], needed))
     if kind == "modbus":
         read_us = 50
+        plan.busy += table.get("rate", 1) * (0.004 * len(source.requests) + 0.0004 * channels)
         round_ms = sum((20 + 2 * request.words) * source.byte_ms for request in source.requests)
         if round_ms * table.get("rate", 0) > 1000:
             raise ValueError("at this baud rate the registers can be read %.2g times a second" % (1000 / round_ms))

@@ -20,21 +20,28 @@ class Hardware:
     adc(pin)       a function that reads volts
     temperature()  a function that reads the chip's temperature in degrees Celsius
     pin(number)    a function that sets an output's level
-    uart(table)    an object with `write(data)`, and `receive()` for the bytes that have arrived
     """
 
-    def __init__(self, chip: str, bus: "Callable[[dict[str, Any]], Bus]", clock: "Clock | None" = None) -> None:
+    if TYPE_CHECKING:
+
+        def open_i2c(self, table: dict[str, Any]) -> "Bus": ...
+        def open_uart(self, table: dict[str, Any]) -> Any: ...
+
+    def __init__(self, chip: str, clock: "Any" = None) -> None:
         self.clock = clock or Clock()
         chip = chip.upper().replace("-", "")
         self.adc_pins = ([pins for family, pins in _ADC_PINS if family in chip] or [_ADC_PINS[0][1]])[0]
-        self._bus = bus
         self._claimed: dict[Any, Any] = {}
 
     def i2c(self, table: "dict[str, Any] | None" = None) -> "Bus":
         """The bus that an [i2c] table describes."""
         settings = dict(I2C_DEFAULTS)
         settings.update(table or {})
-        return self.claim(("i2c", settings["sda"]), lambda: self._bus(settings))
+        return self.claim(("i2c", settings["sda"]), lambda: self.open_i2c(settings))
+
+    def uart(self, table: "dict[str, Any]") -> "tuple[Callable[[], bytes | None], Callable[[bytes], Any]]":
+        """A function for the bytes that have arrived, if any, and one that sends."""
+        return self.claim(("uart", table["rx"]), lambda: self.open_uart(table))
 
     def claim(self, key: "Any", make: "Callable[[], Any]") -> "Any":
         """Makes a peripheral once: sensors share buses and start many times, but a pin can be claimed only once."""

@@ -1,7 +1,8 @@
-"""Lines of text on a UART: `1.5,20,3` or `flow:1.5 level:20`."""
+"""Lines of text on a UART: `1.5,20,3`."""
 
 from array import array
 
+from ..kernels.portable import const
 from .clock import MASK
 from .hardware import UART_BUFFER
 from .source import NAN, Source
@@ -12,11 +13,11 @@ if TYPE_CHECKING:
 
 LONGEST_LINE = 2048
 
-_SERVICE_MS = 15
-_HARDWARE_FIFO = 32  # bytes that an RP2040 keeps while interrupts are off
+_SERVICE_MS = const(15)
+_HARDWARE_FIFO = const(32)  # bytes that an RP2040 keeps while interrupts are off
 
 
-def _number(field: bytes) -> float:
+def number(field: bytes) -> float:
     try:
         return float(field)
     except ValueError:
@@ -27,6 +28,7 @@ class Lines(Source):
     """A row has the latest value of each channel, until that is older than the timeout."""
 
     background = True
+    complete = True  # each line has every channel
 
     def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
         channels = table["channels"]
@@ -36,23 +38,20 @@ class Lines(Source):
         self.rate = None  # the sender sets the pace, so every row looks
         self._prefix = table.get("prefix", "").encode()
         self._separator = table.get("separator", "").encode()
-        self._channels = None
-        if table.get("format") == "named":
-            self._channels = {name.encode(): channel for channel, name in enumerate(channels)}
         # When each channel was last heard of; one entry stands for all if every line has them all.
-        self._heard = array("i", range(len(channels) if self._channels else 1))
+        self.heard = array("i", range(1 if self.complete else len(channels)))
 
     def start(self) -> int:
-        self._uart = self._hardware.uart(self._table)
+        self._receive = self._hardware.uart(self._table)[0]
         self._partial: bytes | None = None  # None while the start of the current line is unknown
         self._swept = self._hardware.clock.ms() & MASK
-        for i in range(len(self._heard)):
-            self._heard[i] = self._swept
+        for i in range(len(self.heard)):
+            self.heard[i] = self._swept
         self._rejected = b""
         return 0
 
     def read(self, now: int) -> None:
-        data = self._uart.receive()
+        data = self._receive() or b""
         now &= MASK
         self.wake = (now + _SERVICE_MS) & MASK  # rows that come faster than this need no service between them
         # Two lines with a piece missing between them can look like one good line, so drop all that may have a hole.
@@ -79,25 +78,25 @@ class Lines(Source):
             self._partial = rest
         if len(rest) > LONGEST_LINE:
             self._rejected, self._partial = rest[:40], None
-        if not self._channels:
+        if self.complete:
             lines.reverse()  # only the newest good line matters
         for line in lines:
             if line and len(line) <= LONGEST_LINE and line.startswith(self._prefix):
                 line = line[len(self._prefix) :]
-                if not (self._parse_named(line, now) if self._channels else self._parse_delimited(line, now)):
+                if not self.parse(line, now):
                     self._rejected = line[:40]
-                elif not self._channels:
+                elif self.complete:
                     break
 
-    def _split(self, line: bytes) -> "list[bytes]":
+    def split(self, line: bytes) -> "list[bytes]":
         # A semicolon goes first, so that decimal commas between semicolons are never taken for separators.
         separator = self._separator or (b";" if b";" in line else b"," if b"," in line else b" ")
         if separator != b"," and b"," in line:
             line = line.replace(b",", b".")
         return line.split() if separator == b" " else line.split(separator)
 
-    def _parse_delimited(self, line: bytes, now: int) -> bool:
-        fields = self._split(line)
+    def parse(self, line: bytes, now: int) -> bool:
+        fields = self.split(line)
         if len(fields) == len(self.names) + 1 and not fields[-1].strip():
             fields.pop()
         if len(fields) != len(self.names):
@@ -105,41 +104,22 @@ class Lines(Source):
         try:
             values = array("f", list(map(float, fields)))
         except ValueError:
-            values = array("f", [_number(field) for field in fields])
+            values = array("f", [number(field) for field in fields])
             if not any(value == value for value in values):
                 return False  # a heading or a message
         self.values[:] = memoryview(values)
-        self._heard[0] = now
+        self.heard[0] = now
         return True
-
-    def _parse_named(self, line: bytes, now: int) -> bool:
-        assert self._channels
-        text = b" ".join(b" ".join(self._split(line)).split())
-        pairs: list[tuple[int, float]] = []
-        for word in text.replace(b"=", b":").replace(b" :", b":").replace(b": ", b":").split():
-            parts = word.split(b":")
-            if len(parts) > 1 and parts[-2] in self._channels:
-                pairs.append((self._channels[parts[-2]], _number(parts[-1])))
-            elif pairs and word.isdigit() and b"," + word in line:
-                return False  # a decimal comma was taken for a separator
-        whole = bool(pairs)
-        for channel, value in pairs:
-            self.values[channel] = value
-            if value == value:
-                self._heard[channel] = now
-            else:
-                whole = False
-        return whole
 
     def _sweep(self, now: int) -> None:
         self._swept = now
-        stale = [i for i, heard in enumerate(self._heard) if (now - heard) & MASK > self._timeout_ms]
+        stale = [i for i, heard in enumerate(self.heard) if (now - heard) & MASK > self._timeout_ms]
         if stale:
             for i in stale:
-                self._heard[i] = (now - self._timeout_ms - 1) & MASK  # or it would look fresh when the ticks wrap
-            reason = "no %s for %g s" % (self.names[stale[0]] if self._channels else "line", self._timeout_ms / 1000)
+                self.heard[i] = (now - self._timeout_ms - 1) & MASK  # or it would look fresh when the ticks wrap
+            reason = "no %s for %g s" % ("line" if self.complete else self.names[stale[0]], self._timeout_ms / 1000)
             if self._rejected:
                 reason += "; the last unreadable line began " + repr(self._rejected)[1:]
-            self.lose(reason, stale if self._channels else None)
+            self.lose(reason, None if self.complete else stale)
         else:
             self.found()

@@ -2,7 +2,7 @@
 
 import sys
 
-from .hardware import UART_BUFFER, Bus, Hardware, clock_free
+from .hardware import UART_BUFFER, Hardware
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 class MicroPythonHardware(Hardware):
     def __init__(self, machine: "Any", clock: "Clock | None" = None) -> None:
-        super().__init__(getattr(sys.implementation, "_machine", ""), lambda table: _I2c(machine, table), clock)
+        super().__init__(getattr(sys.implementation, "_machine", ""), clock)
         self._machine = machine
 
     def adc(self, pin: int) -> "Callable[[], float]":
@@ -38,63 +38,23 @@ class MicroPythonHardware(Hardware):
     def pin(self, number: "int | str") -> "Callable[[int], Any]":
         return self._machine.Pin(number, self._machine.Pin.OUT, value=0).value
 
-    def uart(self, table: "dict[str, Any]") -> "_Uart":
-        return self.claim(("uart", table["rx"]), lambda: _Uart(self._machine, table))
+    def open_i2c(self, table: "dict[str, Any]") -> "Any":
+        from .micropython_i2c import I2c
 
+        return I2c(self._machine, table)
 
-class _Uart:
-    def __init__(self, machine: "Any", table: "dict[str, Any]") -> None:
+    def open_uart(self, table: "dict[str, Any]") -> "Any":
+        machine = self._machine
         # Both pins are always named: the defaults of UART 1 are the I2C pins on a Pico and the flash's on an ESP32.
-        self._uart = machine.UART(
+        uart = machine.UART(
             table.get("uart", (table["rx"] + 4) // 8 % 2 if sys.platform == "rp2" else 1),
             baudrate=table.get("baud", 9600),
-            parity={"none": None, "even": 0, "odd": 1}[table.get("parity", "none")],
+            parity={"even": 0, "odd": 1}.get(table.get("parity", "none")),
             stop=table.get("stop_bits", 1),
             tx=machine.Pin(table["tx"]),
             rx=machine.Pin(table["rx"]),
             rxbuf=UART_BUFFER,
             timeout=0,
         )
-        self.write = self._uart.write
-
-    def receive(self) -> bytes:
-        waiting = self._uart.any()  # asked for more than it has, the rp2 port waits for the next character
-        return (waiting and self._uart.read(waiting)) or b""
-
-
-class _I2c(Bus):
-    def __init__(self, machine: "Any", table: "dict[str, Any]") -> None:
-        self._machine = machine
-        self._table = table
-        self._sda = machine.Pin(table["sda"])
-        self._scl = machine.Pin(table["scl"])
-
-    def _is_free(self) -> bool:
-        return self._sda.value() and self._scl.value()
-
-    def reset(self) -> None:
-        pin, table = self._machine.Pin, self._table
-        self.native = None
-        for line in self._sda, self._scl:
-            line.init(pin.OPEN_DRAIN, pin.PULL_UP, value=1)
-        clock_free(self._sda.value, self._scl.value, self._is_free)
-        # On the rp2 port the timeout covers a whole transfer, so it allows for the longest.
-        timeout_us = int(1e6 * (table["timeout"] + 2000 / table["frequency"]))
-        self.native = self._machine.I2C(
-            table["id"], sda=self._sda, scl=self._scl, freq=table["frequency"], timeout=timeout_us
-        )
-
-    def _ready(self) -> "Any":
-        # On a held bus the ESP32's driver would wait 100 ms for every byte, so look before each transfer.
-        if self.native is None or not self._is_free():
-            self.reset()
-        return self.native
-
-    def read(self, address: int, register: int, into: "Any") -> None:
-        self._ready().readfrom_mem_into(address, register, into)
-
-    def write(self, address: int, register: int, data: bytes) -> None:
-        self._ready().writeto_mem(address, register, data)
-
-    def addresses(self) -> "list[int]":
-        return self._ready().scan()
+        # Asked for more than it has, the rp2 port would wait for the next character.
+        return lambda: uart.read(uart.any()), uart.write

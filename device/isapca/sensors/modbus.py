@@ -3,6 +3,7 @@
 import struct
 from array import array
 
+from ..kernels.portable import const
 from .clock import after, since
 from .source import NAN, Source
 
@@ -12,11 +13,15 @@ if TYPE_CHECKING:
 
 FORMATS = {"int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "float32": "f"}
 
-_MOST_WORDS = 32  # in a request: meters often take fewer than the standard's 125, and checking more would delay a row
-_LISTEN_MS = 10
-_LATE_TIMEOUTS = 4  # how long after its timeout a reply may still turn up
+_MOST_WORDS = const(
+    32
+)  # in a request: meters often take fewer than the standard's 125, and checking more would delay a row
+_LISTEN_MS = const(10)
+_LATE_TIMEOUTS = const(4)  # how long after its timeout a reply may still turn up
 _REFUSALS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: "device failure", 6: "busy"}
-_IDLE, _SENDING, _LISTENING = 0, 1, 2
+_IDLE = const(0)
+_SENDING = const(1)
+_LISTENING = const(2)
 
 _CRC_TABLE = array("H", range(256))
 for _ in range(8):
@@ -135,7 +140,7 @@ class Modbus(Source):
 
     def start(self) -> int:
         table = self._table
-        self._uart = self._hardware.uart(table)
+        self._receive, self._write = self._hardware.uart(table)
         self._transmit = self._hardware.pin(table["direction"]) if "direction" in table else lambda level: None
         self._phase = _IDLE
         for request in self.requests:
@@ -166,15 +171,15 @@ class Modbus(Source):
         self.requests.remove(request)
         self.requests.append(request)
         request.due = after(now, self._interval_ms - late % self._interval_ms)
-        self._uart.receive()  # whatever came late is no answer to this request
+        self._receive()  # whatever came late is no answer to this request
         self._received = b""
         self._transmit(1)
-        self._uart.write(request.frame())
+        self._write(request.frame())
         self._phase = _SENDING
         return int(8 * self.byte_ms) + 2  # rounded up, and a tick may be about to pass
 
     def _answered(self, request: _Request, now: int) -> bool:
-        data = self._uart.receive()
+        data = self._receive()
         if not data:
             return False
         self._received = (self._received + data)[-128:]

@@ -4,6 +4,7 @@ import struct
 from array import array
 
 from .. import kernels
+from ..kernels.portable import const
 from .clock import since
 from .source import Source
 
@@ -11,7 +12,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_CHECK_MS = 1000
+    Table = dict[str, Any]
+
+_CHECK_MS = const(1000)
 
 
 def unpack(data: "Any", out: "Any", scales: "Any", count: int, big_endian: int, bits: int) -> int:
@@ -28,28 +31,30 @@ def unpack(data: "Any", out: "Any", scales: "Any", count: int, big_endian: int, 
 
 
 class Chip(Source):
-    """Finds a chip, sets it up, and notices when it has lost those settings."""
+    """Finds a chip, sets it up, and notices when it has lost those settings. `chip` describes it:
 
-    addresses: "tuple[int, ...]"  # the first is the default
-    identity: "tuple[int, bytes] | None" = None  # a register, and what it always holds
-    setup: "tuple[tuple[int, bytes], ...]"  # (register, bytes) to write; the first must read back as written
-    settle_ms = 0
+    addresses  those it can have; the first is the default
+    identity   a register and what it always holds, if it has one
+    setup      (register, bytes) to write; the first must read back as written
+    settle_ms  how long it then needs
+    """
 
     def __init__(
-        self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any", names: "list[str]", units: "list[str]"
+        self, table: "Table", config: "Table", hardware: "Any", chip: "Table", names: "list[str]", units: "list[str]"
     ) -> None:
         super().__init__(table, names, units)
-        self.address = table.get("address", self.addresses[0])
-        self._open_bus = lambda: hardware.i2c(table.get("i2c") or config.get("i2c"))
+        self.chip = chip
+        self.address = table.get("address", chip["addresses"][0])
+        self._hardware, self._table = hardware, table.get("i2c") or config.get("i2c")
         self._checked = 0
 
     def start(self) -> int:
-        self.bus = self._open_bus()
-        if self.identity and not self._holds(*self.identity):
+        self.bus = self._hardware.i2c(self._table)
+        if "identity" in self.chip and not self._holds(*self.chip["identity"]):
             raise OSError("the chip at 0x%02x is of another type" % self.address)
-        for register, data in self.setup:
+        for register, data in self.chip["setup"]:
             self.transfer(self.bus.write, register, data)
-        return self.settle_ms
+        return self.chip["settle_ms"]
 
     def transfer(self, method: "Any", register: int, data: "Any") -> None:
         try:
@@ -61,7 +66,7 @@ class Chip(Source):
         """A chip whose supply dipped still answers, but with its default settings or asleep."""
         if suspect or not 0 <= since(now, self._checked) < _CHECK_MS:
             self._checked = now
-            if not self._holds(*self.setup[0]):
+            if not self._holds(*self.chip["setup"][0]):
                 raise OSError("the chip at 0x%02x has restarted: check its supply" % self.address)
 
     def _holds(self, register: int, expected: bytes) -> bool:
@@ -71,28 +76,29 @@ class Chip(Source):
 
 
 class RegisterChip(Chip):
-    """A chip whose channels are 16-bit registers."""
+    """A chip whose channels are 16-bit registers. `fields` has (name, unit, scale, offset) for each, and `chip` adds:
 
-    blocks: "tuple[tuple[int, int], ...]"  # (first register, bytes) for each transfer
-    big_endian = True
-    bits = 16  # of two's complement, at the low end
-    full_scale = 32760
+    blocks      (first register, bytes) for each transfer
+    big_endian  true unless given
+    bits        of two's complement, at the low end; 16 unless given
+    """
 
     def __init__(
         self,
-        table: "dict[str, Any]",
-        config: "dict[str, Any]",
+        table: "Table",
+        config: "Table",
         hardware: "Any",
+        chip: "Table",
         fields: "list[tuple[str, str, float, float]]",
     ) -> None:
-        """`fields` has (name, unit, scale, offset) for each register, in order."""
-        super().__init__(table, config, hardware, [field[0] for field in fields], [field[1] for field in fields])
+        super().__init__(table, config, hardware, chip, [f[0] for f in fields], [f[1] for f in fields])
+        self.big_endian, self.bits = chip.get("big_endian", True), chip.get("bits", 16)
         self._scales = array("f", [field[2] for field in fields])
         self._offsets = [(channel, field[3]) for channel, field in enumerate(fields) if field[3]]
         self._data = bytearray(2 * len(fields))
         self._parts = []
         at = 0
-        for register, size in self.blocks:
+        for register, size in chip["blocks"]:
             self._parts.append((register, memoryview(self._data)[at : at + size]))
             at += size
 
@@ -110,8 +116,9 @@ class RegisterChip(Chip):
         values, scales = self.values, self._scales
         most = self._unpack(self._data, values, scales, len(scales), self.big_endian, self.bits)
         self.check(now, not most)
-        if most >= self.full_scale:
-            clipped = [name for i, name in enumerate(self.names) if abs(values[i] / scales[i]) > self.full_scale - 1]
+        full_scale = (1 << self.bits - 1) - 8  # the INA3221 counts in eights
+        if most >= full_scale:
+            clipped = [name for i, name in enumerate(self.names) if abs(values[i] / scales[i]) > full_scale - 1]
             self.note("clipping", channels=clipped[:4])
         for channel, offset in self._offsets:
             values[channel] += offset

@@ -2,10 +2,10 @@
 
 from array import array
 
+from ..kernels.portable import const
 from ..rows import Rows
 from .clock import HALF, MASK, after, since
-from .notices import Notices
-from .source import NAN
+from .source import NAN, Notices
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 
 EARLIER_ROWS = 8  # kept from before the block, as evidence for an alarm
 
-_STOPPED, _SETTLING, _RUNNING = 0, 1, 2
-_FIRST_RETRY_MS = 50
-_LONGEST_RETRY_MS = 10000
-_LONGEST_IDLE_MS = 20  # the caller has commands to answer
+_STOPPED = const(0)
+_SETTLING = const(1)
+_RUNNING = const(2)
+_FIRST_RETRY_MS = const(50)
+_LONGEST_RETRY_MS = const(10000)
+_LONGEST_IDLE_MS = const(20)  # the caller has commands to answer
 
 
 class Sampler:

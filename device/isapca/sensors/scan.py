@@ -3,7 +3,7 @@
 import struct
 
 from . import Sampler, open_sources
-from .chips import Amg8833, Ina3221, Mpu6050
+from .chips import AMG8833, INA3221, MPU6050
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,12 +38,12 @@ def _identify(bus: "Any", address: int) -> "str | None":
         bus.read(address, register, data)
         return data
 
-    for kind, chip in ("mpu6050", Mpu6050), ("ina3221", Ina3221):
-        register, expected = chip.identity
-        if address in chip.addresses and read(register, len(expected)) == expected:
+    for kind, chip in ("mpu6050", MPU6050), ("ina3221", INA3221):
+        register, expected = chip["identity"]
+        if address in chip["addresses"] and read(register, len(expected)) == expected:
             return kind
     # The AMG8833 has no identity register, and clock chips share its address: go by 64 plausible temperatures.
-    if address in Amg8833.addresses:
+    if address in AMG8833["addresses"]:
         pixels = struct.unpack("<64H", read(0x80, 128))
         if max(pixels) < 0x1000 and sum(0 < pixel < 4 * 100 for pixel in pixels) > 48:
             return "amg8833"

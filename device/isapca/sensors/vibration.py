@@ -1,7 +1,8 @@
 """Vibration from the MPU-6050's FIFO: 1,000 samples a second become an RMS, a peak and an RMS for each band."""
 
 from .. import kernels
-from .chips import ACCEL_RANGES, GRAVITY, MPU_WAKE, Mpu6050
+from ..kernels.portable import const
+from .chips import ACCEL_RANGES, GRAVITY, MPU6050, MPU_WAKE
 from .clock import since
 from .registers import Chip
 
@@ -12,32 +13,33 @@ if TYPE_CHECKING:
 RATE = 1000
 BANDS = (10, 40, 80, 160, 260)
 
-_USER_CTRL, _FIFO_COUNT, _FIFO = 0x6A, 0x72, 0x74
-_SAMPLE_BYTES = 6
-_NEARLY_FULL = 996  # of 1024: from here it may overflow before it is read, and then the axes are out of step
-_CHUNK = 24  # samples in one transfer, which at 400 kHz delays a row by 3.3 ms
+_USER_CTRL = const(0x6A)
+_FIFO_COUNT = const(0x72)
+_FIFO = const(0x74)
+_SAMPLE_BYTES = const(6)
+_NEARLY_FULL = const(996)  # of 1024: from here it may overflow before it is read, and then the axes are out of step
+_CHUNK = const(24)  # samples in one transfer, which at 400 kHz delays a row by 3.3 ms
 
 
 class Vibration(Chip):
     """Each window's mean is gravity, and is removed. A row sums up the windows that ended since the one before."""
 
-    addresses = Mpu6050.addresses
-    identity = Mpu6050.identity
-    settle_ms = Mpu6050.settle_ms
     background = True
 
     def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
         edges = table.get("bands", BANDS)
         names = ["rms", "peak"] + ["band_%g_%g" % (edges[i], edges[i + 1]) for i in range(len(edges) - 1)]
-        super().__init__(table, config, hardware, names, ["m/s²"] * len(names))
+        accel = ACCEL_RANGES.index(table.get("range", 8))
+        # With the widest filter the sample clock runs at 8 kHz, so divide it by 8. Only acceleration goes to the FIFO.
+        setup = (MPU_WAKE, (0x19, bytes((7, 0, 0, accel << 3))), (0x23, b"\x08"))
+        super().__init__(
+            table, config, hardware, dict(MPU6050, setup=setup, settle_ms=100), names, ["m/s²"] * len(names)
+        )
         self.window = table.get("window", 256)
         self._edges = [max(1, -int(-hertz * self.window // RATE)) for hertz in edges]  # each band's first bin
         if len(set(self._edges)) < len(edges):
             raise ValueError("a band is narrower than the %.1f Hz that this window resolves" % (RATE / self.window))
-        accel = ACCEL_RANGES.index(table.get("range", 8))
         self._scale = GRAVITY / (16384 >> accel)
-        # With the widest filter the sample clock runs at 8 kHz, so divide it by 8. Only acceleration goes to the FIFO.
-        self.setup = (MPU_WAKE, (0x19, bytes((7, 0, 0, accel << 3))), (0x23, b"\x08"))
         self._samples: Any = None
         self._count = bytearray(2)
 

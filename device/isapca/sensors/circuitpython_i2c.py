@@ -1,0 +1,55 @@
+"""An I2C bus on CircuitPython."""
+
+import busio
+import digitalio
+
+from .circuitpython_io import gpio, setter
+from .hardware import Bus, clock_free
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class I2c(Bus):
+    def __init__(self, table: "dict[str, Any]") -> None:
+        self._table = table
+        self._register = bytearray(1)
+
+    def reset(self) -> None:
+        self._close()
+        sda_pin, scl_pin = gpio(self._table["sda"]), gpio(self._table["scl"])
+        with digitalio.DigitalInOut(sda_pin) as sda, digitalio.DigitalInOut(scl_pin) as scl:
+            for line in sda, scl:
+                line.switch_to_output(True, digitalio.DriveMode.OPEN_DRAIN)
+            clock_free(setter(sda), setter(scl), lambda: sda.value and scl.value)
+        self.native = busio.I2C(scl_pin, sda_pin, frequency=self._table["frequency"])
+
+    def _close(self) -> None:
+        if self.native is not None:
+            self.native.deinit()
+            self.native = None
+
+    def _locked(self, method: str, *arguments: "Any") -> "Any":
+        if self.native is None:
+            self.reset()
+        native = self.native
+        native.try_lock()  # there are no threads, so a lock that is held was left by a driver that failed
+        try:
+            result = getattr(native, method)(*arguments)
+        except OSError:
+            # The lines cannot be read while the bus has them, and a transfer on a held bus waits for a second.
+            self._close()
+            raise
+        native.unlock()
+        return result
+
+    def read(self, address: int, register: int, into: "Any") -> None:
+        self._register[0] = register
+        self._locked("writeto_then_readfrom", address, self._register, into)
+
+    def write(self, address: int, register: int, data: bytes) -> None:
+        self._locked("writeto", address, bytes((register,)) + data)
+
+    def addresses(self) -> "list[int]":
+        return self._locked("scan")
