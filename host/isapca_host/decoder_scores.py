@@ -99,8 +99,8 @@ class ScoreReader:
         if not 0 <= self._shift <= 14:
             raise Malformed("loadings that cannot be read")
         self._loadings = self._loadings.copy()  # earlier models keep theirs
-        flat, step = self._loadings.reshape(-1).data, 2.0 ** (self._shift - 10)
+        flat, step = self._loadings.reshape(-1), 2.0 ** (self._shift - 10)
         for at in places(take, LOADING_GAP, len(flat), True):
-            flat[at] = loading = ((flat[at] / step + 0.5) // 1 + take(LOADING)) * step
+            flat[at] = loading = ((flat.item(at) / step + 0.5) // 1 + take(LOADING)) * step
             if abs(loading) > 16:
                 raise Malformed("an impossible loading")

@@ -147,7 +147,7 @@ def _check_bounds(values: np.ndarray, names: list[str], max_error: Any) -> None:
     for row, j in np.argwhere(lost > limits)[:1]:
         raise UserError(
             f"max_error {limits[j]:g} is finer than a board's float32 can hold for {names[j]!r}: "
-            f"it stores the reading {float(values[row, j])!r} off by {lost[row, j]:.3g}. Give that channel a wider bound"
+            f"it stores the reading {float(values[row, j])!r} off by {lost[row, j]:.3g}. Give it a wider bound"
         )
 
 

@@ -1,8 +1,11 @@
 """The inner loops of bounded mode. The decoder runs `predict` too, so both ends expect the very same integers.
 
-A reading becomes a level on a binary grid some hundreds of times finer than its bound. Its distance from a prediction is
-sent in steps of `2 * near + 1` levels, so the decoded level is within `near` of it. No sum here reaches 2**31.
+A reading becomes a level on a binary grid some hundreds of times finer than its bound. Its distance from a prediction
+goes in steps of `2 * near + 1` levels, so the decoded level is within `near` of it. No sum here reaches 2**31.
 """
+
+# Viper knows an instance or a function only as `object`.
+# mypy: disable-error-code="attr-defined, operator"
 
 from isapca.kernels.portable import const, micropython, ptr8, ptr16, ptr32
 

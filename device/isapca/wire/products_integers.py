@@ -1,5 +1,8 @@
 """A block's products for the score loops, from the integer kernels' stacks. `products_arrays` documents each."""
 
+# Viper knows an instance or a function only as `object`.
+# mypy: disable-error-code="attr-defined, operator"
+
 from array import array
 
 from isapca.kernels import viper

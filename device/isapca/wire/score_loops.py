@@ -4,6 +4,9 @@ They need not be exact: the host follows the tokens, and these loops only choose
 A sparse list is pairs of tokens, the distance from the last entry and the value, and ends with a distance of 0.
 """
 
+# Viper knows an instance or a function only as `object`.
+# mypy: disable-error-code="attr-defined, operator"
+
 from isapca.kernels.portable import const, micropython, ptr16, ptr32
 
 # Contexts. Each GAP is two: the second follows a distance over 2. DETAIL is two: the second follows a value over 1.

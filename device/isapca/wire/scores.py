@@ -240,7 +240,7 @@ class ScoreCoder:
                     put(RUN, run)
                     last = j * count + row
                     if not run:
-                        self.writer.put_float(values[row * width + j])
+                        self.writer.put_float(values, row * width + j)
                 row += run or 1
             self._kernel.poll()
         put(SAMPLE_GAP, 0)

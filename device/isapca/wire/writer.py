@@ -189,9 +189,11 @@ class Writer:
         if at > self.waiting:
             self.flush()
 
-    def put_float(self, value: float) -> None:
-        for half in struct.unpack(">HH", struct.pack(">f", value)):
-            self.put(HALF, half)
+    def put_float(self, values: memoryview, at: int) -> None:
+        """Reads the bits where they lie: CircuitPython would drop two of them from a float object."""
+        low, high = struct.unpack_from("<HH", values, 4 * at)
+        self.put(HALF, high)
+        self.put(HALF, low)
 
     def flush(self) -> None:
         tokens, at = self.tokens, 1
@@ -203,7 +205,7 @@ class Writer:
             self.poll()
         tokens[0] = 1
 
-    def begin(self, head: bytes) -> None:
+    def begin(self, head: "bytes | bytearray") -> None:
         """Starts a frame's body with these bytes."""
         state = self._state
         state[0], state[1], state[2] = 0, 1 << 28, len(head)

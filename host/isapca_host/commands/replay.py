@@ -125,9 +125,7 @@ def _print_tuning(tuning: Tuning) -> None:
         ]
         for trial in best
     ]
-    print(
-        f"{len(tuning.trials)} trials on the first {tuning.rows:,} rows. No other beats these on both bytes and error:\n"
-    )
+    print(f"{len(tuning.trials)} trials on the first {tuning.rows:,} rows. None beats these on both bytes and error:\n")
     print(table(["Settings", "Bytes/row", "Zeros", "Error", ""], rows), end="\n\n")
 
 
