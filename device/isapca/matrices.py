@@ -6,14 +6,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-np: "Any"
 try:
     from ulab import numpy as np
 
     _NUMPY = False
 except ImportError:
     try:
-        import numpy as np
+        import numpy as np  # type: ignore[no-redef]
 
         _NUMPY = True
     except ImportError:

@@ -31,8 +31,8 @@ class ISAPCA:
     `half_life` is in rows, and None never forgets. A loading smaller than `sparsity` times the largest in its component
     is zero; at 0 the components are the plain principal axes. `weights` scales each channel's say in the model.
 
-    Matrices come back as numpy or ulab arrays, or as lists of rows where there is neither. Readings that are not finite count
-    as missing. Fitted attributes end in an underscore.
+    Matrices come back as numpy or ulab arrays, or as lists of rows where there is neither. Readings that are not finite
+    count as missing. Fitted attributes end in an underscore.
     """
 
     def __init__(
@@ -145,7 +145,7 @@ class ISAPCA:
         return self._cache["draft"]
 
     def transform(self, X: "Any") -> "Any":
-        """The n x k least-squares scores. A reading counts as at most 16 scales from its mean, and as the mean if missing."""
+        """The n x k least-squares scores. Readings saturate 16 scales from their mean, and missing ones count as it."""
         from isapca.matrices import CHUNK, flatten, matrix
 
         rule, kernel = self._fitted(), kernels.current()
@@ -200,7 +200,7 @@ class ISAPCA:
         return self._view("explained", lambda rule: rule.explained())
 
     def state(self) -> "dict[str, Any]":
-        """Everything needed to go on, as numbers, None and float32 arrays. It moves between runtimes and kernel sets."""
+        """Everything needed to go on, on any runtime and kernel set, as numbers, None and float32 arrays."""
         from isapca.state import save
 
         return save(self)

@@ -27,10 +27,10 @@ def forgotten(rows: int, half_life: "float | None") -> float:
 class Scaler:
     """Turns raw rows into a centred, scaled block.
 
-    The mean is `origin + offset * scale`. The owner moves `offset` with every block, which keeps the mean exact where a
-    float32 would stall. `scale` follows a slow standard deviation (`spread`, about `level`; negative until a channel has
-    a reading). That is the only work done channel by channel in Python, so `origin` and `scale` change only in a survey
-    of one block in several, or when a channel saturates, and `version` counts those changes.
+    The mean is `origin + offset * scale`. The owner moves `offset` with every block, which keeps the mean exact where
+    a float32 would stall. `scale` follows a slow standard deviation (`spread`, about `level`; negative until a channel
+    has a reading). That is the only work done channel by channel in Python, so `origin` and `scale` change only in a
+    survey of one block in several, or when a channel saturates. `version` counts those changes.
 
     Up to two readings on each side of a block are spikes, and saturate, if they lie more than `tolerance` times the
     range of the rest outside it. Without `standardize` all channels share one scale, `unit`.

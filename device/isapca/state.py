@@ -75,7 +75,7 @@ def restore(cls: "Any", state: "dict[str, Any]") -> "Any":
 
 def _fill(rule: "Any", state: "dict[str, Any]", width: int) -> None:
     for owner, name, size in _fields(rule):
-        value = array("f", state[name]) if size else state[name]
+        value: Any = array("f", state[name]) if size else state[name]
         values = value if size else [value]
         if len(values) != (size * width if size > 0 else -size or 1) or not all([x - x == 0 for x in values]):
             raise ValueError("the model's %s is damaged" % name)

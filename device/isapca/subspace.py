@@ -15,7 +15,7 @@ class Subspace:
     """`basis` is k orthonormal vectors, and `variances` the variance along each.
 
     `sums` is a forgetting average of the covariance times the basis. The basis is read off it whenever the share
-    `refresh` of it is new. So a slow model costs little, and its small steps add up in `sums`, which has the most digits.
+    `refresh` of it is new. So a slow model costs little, and its small steps add up in `sums`, which has more digits.
     """
 
     def __init__(self, count: int, width: int, refresh: float = 1 / 32) -> None:

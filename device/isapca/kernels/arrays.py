@@ -13,13 +13,12 @@ if TYPE_CHECKING:
     from isapca.kernels import Stack
     from isapca.rows import Rows
 
-np: "Any"
 try:
     from ulab import numpy as np
 
     ULAB, FLOAT = True, np.float
 except ImportError:
-    import numpy as np
+    import numpy as np  # type: ignore[no-redef]
 
     ULAB, FLOAT = False, np.float32
 
@@ -67,7 +66,7 @@ def scale(rows: "Rows", origin: array, scales: array, offset: "Stack" = None) ->
 
 
 def column(rows: "Rows", channel: int, width: int) -> "Sequence[float]":
-    """One channel's raw readings in order, without those that are missing or so large that a difference could overflow."""
+    """One channel's raw readings in order, except those that are missing or so large that differences overflow."""
     values = vector(rows.values[: rows.count * width])[channel::width]
     usable = abs(values) < 2.0**120
     return np.sort(values[usable]).tolist() if np.any(usable) else []
@@ -96,7 +95,7 @@ def cube(stack: "Stack", out: "Stack" = None) -> "Stack":
 def threshold(stack: "Stack", share: float, out: "Stack" = None) -> "Stack":
     """Zeroes the elements that are smaller than `share` of the largest in their vector."""
     size = abs(stack)
-    return stack * (size.T >= np.max(size, axis=1) * share).T + 0.0  # adding 0 turns -0 into 0
+    return stack * (size.T - np.max(size, axis=1) * share >= 0).T + 0.0  # adding 0 turns -0 into 0
 
 
 def shrink(stack: "Stack", amount: float) -> "Stack":
@@ -175,10 +174,11 @@ if ULAB:
     def _factor(stack: "Stack") -> "tuple[Stack, list[float]]":
         inverse, norms = np.zeros(len(stack)), []
         for i in range(len(stack)):
-            values, earlier, removed = stack[i], stack[:i] if i else None, 0.0
+            values, removed = stack[i], 0.0
             # When most of a vector cancels, rounding leaves it askew, and a second pass sets it straight.
             for _ in range(2):
                 if i:
+                    earlier = stack[:i]
                     along = np.dot(earlier, values) * inverse[:i]
                     values -= np.dot(earlier.T, along * inverse[:i])
                     removed += np.dot(along, along)

@@ -222,7 +222,8 @@ def _normalise(w: ptr32, x: int, v: ptr32, stride: int, down: int, spare: int) -
 def gram_schmidt(v: ptr32, w: ptr32, index: int, stride: int, room: int, spare: int) -> int:
     """Makes vector `index` of `v` orthogonal to the earlier ones of `w`, and writes it to `w` at length 2**15.
 
-    Its length is at most 2**room times its largest element. Returns that length as `mantissa << 8 | exponent + 128`, or 0.
+    Its length is at most 2**room times its largest element. Returns that length as `mantissa << 8 | exponent + 128`,
+    or 0 if it adds no direction.
     """
     row = int(v) + 4 * stride * index
     size = int(bits(row, 0, stride))
