@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from isapca.matrices import flatten
-from isapca.monitor import Monitor
+from isapca.monitor import Monitor, offline
 from isapca.monitor.table import EPOCH
-from isapca.rows import Rows
 from isapca_host.batches import rebatch
 from isapca_sim.datasets import Chunk
 
@@ -36,7 +34,7 @@ class Verdicts:
 def train(monitor: Monitor, normal: np.ndarray | Callable[[], Iterable[np.ndarray]]) -> Monitor:
     """Commissions on an array of normal rows, or on the arrays that a function yields each time it is called."""
     arrays = normal if callable(normal) else lambda: [np.asarray(normal)]
-    monitor.train(lambda: (_rows(monitor, block, 0) for block in rebatch(arrays(), EPOCH)))
+    offline.train(monitor, lambda: rebatch(arrays(), EPOCH))
     return monitor
 
 
@@ -49,17 +47,13 @@ def judge(monitor: Monitor, values: np.ndarray, slot: int = 0, skip: int = 0, st
     for start in range(skip, len(values), EPOCH):
         span, ready = slice(start, start + EPOCH), monitor.status != "commissioning"
         if statistics and ready and monitor.reference:
-            verdicts.statistics[span].T[:] = monitor.statistics(values[span])
-        verdicts.events += monitor.watch(_rows(monitor, values[span], slot + start), detailed=True)
+            verdicts.statistics[span].T[:] = offline.statistics(monitor, values[span])
+        verdicts.events += monitor.watch(offline.rows_of(monitor, values[span], slot + start), detailed=True)
         verdicts.score[span] = monitor.scores
         verdicts.watched[span] = ready and monitor.status in ("watching", "alarm")
         if monitor.score > 1:
             verdicts.channel[span][verdicts.score[span] > 1] = monitor.blamed()[0]
     return verdicts
-
-
-def _rows(monitor: Monitor, values: np.ndarray, slot: int) -> Rows:
-    return Rows(*flatten(values, monitor.n_channels, "channels")[:2], slot)
 
 
 def whole_blocks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:

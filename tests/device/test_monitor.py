@@ -2,6 +2,7 @@ from planted import Planted, refusal
 
 from isapca.monitor import Monitor
 from isapca.monitor.drift import Drift
+from isapca.monitor.offline import statistics
 
 NAN = float("nan")
 
@@ -226,7 +227,7 @@ def test_a_wrong_state_is_refused_and_changes_nothing():
 
 def test_t2_and_spe_have_their_textbook_means():
     rig = Rig()
-    t2, spe = rig.monitor.statistics(rig.source.rows(96))
+    t2, spe = statistics(rig.monitor, rig.source.rows(96))
     assert 1.4 < sum(t2) / 96 < 2.8 and 0.025 < sum(spe) / 96 < 0.08
 
 

@@ -30,7 +30,7 @@ with open("rows.bin", "rb") as file:
         start = ticks()
         monitor.watch(Rows(memoryview(values), 32), {detailed})
         spent.append(ticks() - start)
-        print(json.dumps(monitor.scores or spent[-1]))
+        print(json.dumps(monitor.scores if {detailed} else spent[-1]))
 """
 
 
@@ -152,9 +152,7 @@ def ramp(data: Path) -> None:
                     break
                 caught = slope
             slowest.append(caught)
-        print(
-            f"{name}: {min(slowest):.1f} to {max(slowest):.1f}, median {np.median(slowest):.1f} deviations in 1,000 rows"
-        )
+        print(f"| {name} |", " | ".join(f"{slope:.1f}" for slope in np.quantile(slowest, [0, 0.5, 1])), "|")
 
 
 def on_board(runtime: str, kernels: str, rows: np.ndarray, k: int, detailed: bool) -> np.ndarray:
@@ -178,9 +176,8 @@ def agreement(data: Path, runtime: str, kernels: str) -> None:
 def speed(runtime: str | None, kernels: str) -> None:
     for d, k in (8, 3), (52, 4), (128, 5):
         if runtime:
-            print(
-                f"d={d}, k={k}: {on_board(runtime, kernels, simulated(d, k, 2048), k, False)[32:].mean() / 32:.0f} us a row"
-            )
+            spent = on_board(runtime, kernels, simulated(d, k, 1536), k, False)
+            print(f"d={d}, k={k}: {spent[32:].mean() / 32:.0f} us a row, {spent[:32].mean() / 32:.0f} in commissioning")
         else:
             rows, monitor = simulated(d, k, 51_200), Monitor(d, k)
             start = time.process_time()

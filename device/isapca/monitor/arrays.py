@@ -49,7 +49,7 @@ class Table:
     def watch(
         self, block: "Stack", basis: "Stack", cap: float, weight: float, rate: float, bound: float
     ) -> "tuple[float, float, float]":
-        """Takes in whole groups of rows. Without a `basis`, the residuals and scores are left as they are.
+        """Takes in whole groups of rows, and may overwrite them. Without a `basis`, it leaves residuals and scores be.
 
         A group's square counts fully up to `cap` and only by its logarithm beyond, so that one wild reading is no alarm
         while the wilder of two signals still has the higher level. The combined level is the highest of the signals'

@@ -15,7 +15,7 @@ class Table:
     def __init__(self, width: int, count: int) -> None:
         self.width = width
         self.data = array("i", bytearray(4 * FIELDS * (2 * width + count)))
-        self.pooled = kernel.Stack(width, 8)
+        self.pooled = kernel.Stack(width, 8, bytearray(1))  # shares each block's memory
         self.pooled.exponent, self.pooled.bits = -9, 13
         self.scores: kernel.Stack | None = None
         self._work = array("i", bytearray(4 * 32))  # laid out in `viper`
@@ -44,8 +44,9 @@ class Table:
     ) -> "tuple[float, float, float]":
         data, work, width, pooled = self.data, self._work, self.width, self.pooled
         groups = pooled.length = block.length >> 2
+        pooled.data = block.data
         work[0], work[1], work[4] = int(rate * 32768), int(bound * 8192), int(cap * 1024)
-        viper.watch(block.data, 0, data, work, 0, width, groups, pooled.data, None, 0, 0)
+        viper.watch(block.data, 0, data, work, 0, width, groups, None, None, 0, 0)
         kernel.poll()
         if basis:
             # The basis makes all the room that the sums need, and a restored one has more bits than a residual holds.

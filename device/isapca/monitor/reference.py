@@ -1,11 +1,11 @@
 """Learns what is normal, slowly, and measures rows against it."""
 
-from math import acos, degrees, sqrt
+from math import sqrt
 
 from isapca import kernels
 from isapca.monitor.drift import Drift
+from isapca.monitor.stuck import Stuck
 from isapca.monitor.table import EPOCH, GROUP
-from isapca.subspace import Subspace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from isapca.kernels import Stack
     from isapca.monitor.signals import Signals
+    from isapca.rows import Rows
 
 _LOWEST_LIMIT = 3.6  # white noise has a level of 1
 _HIGHEST_LIMIT = 5.0
@@ -32,7 +33,9 @@ class Reference:
 
     def __init__(self, signals: "Signals", half_life: int, seen: int, left: int) -> None:
         self.signals, self.half_life = signals, half_life
-        self.learned = 0
+        self.learned = self.lost = 0
+        self.stuck, self.patchy = Stuck(signals.width), bytearray(signals.width)
+        self.absent: dict[int, int] = {}  # rows since each missing channel was last read
         self.calibrate(seen, left)
 
     def calibrate(self, seen: int, left: int) -> None:
@@ -41,103 +44,109 @@ class Reference:
         self.learned = min(self.learned, 128)
         self.limit, self.spe_variance, self.weight = _LOWEST_LIMIT, 0.0, 0.0
         self.epoch = self._rows = 0
-        self._explained = self._total = self._peak = 0.0
+        self._explained = self._total = 0.0
         self.drift = Drift()
         self.drifted: dict[str, float] | None = None  # the details of a drift that has just begun
-        self._turned: Any = None
+        self._turn: Any = None
 
-    def finish(self) -> None:
-        """Ends calibration."""
-        self.left = 0
-        self.learned += 1024  # from here on, slowly enough that a ramp is not taken for wander
-        self._weigh()
-        self.signals.calm()
-
-    def watch(self, block: "Stack", count: int, whole: bool, limit: float, bound: float, steady: bool) -> float:
-        """Returns the rows' highest combined level. Unless the block is `whole`, only the channels are watched.
+    def watch(self, rows: "Rows", limit: float, bound: float, steady: bool) -> float:
+        """Returns the rows' highest combined level. While a sensor is `lost`, only the channels are watched.
 
         A signal's mean learns while its level is under `bound`, and everything else only if `steady` too.
         """
-        kernel, table, subspace = kernels.current(), self.signals.table, self.signals.subspace
+        kernel, signals, count, block = kernels.current(), self.signals, rows.count, self._scale(rows)
+        table, subspace = signals.table, signals.subspace
         calibrating, epoch, rate = self.left > 0, self.epoch, 0.0
+        steady = steady and not (self.lost or self.stuck.channels)
         if steady and self.seen:
             self.learned = min(self.learned + count, _VARIANCES * self.half_life)
             if calibrating or not epoch & 3:
                 rate = min(1.0, (count if calibrating else 4 * count) / self.learned)
-        basis = subspace.basis if whole else None
+        basis = None if self.lost else subspace.basis
         peak, highest, spe = table.watch(block, basis, _CAP * limit, self.weight, rate, bound)
-        if whole and epoch & 1:
+        if epoch & 1 and not self.lost:
             self._explained += kernel.energy(table.scores)
             self._total += kernel.energy(table.pooled)
             if not (self.drift.steady or self.drift.active):
-                self._turn(block, count)
-        if peak > self._peak:
-            self._peak = peak
+                from isapca.monitor.turn import Turn
+
+                self._turn = self._turn or Turn(subspace, signals.width)
+                self._turn.learn(kernel.scale(rows, signals.origin, signals.scale)[0], count)
         if epoch == 1 and steady and not calibrating and peak < bound:
+            # The table has used the block up.
+            block = kernel.scale(rows, signals.origin, signals.scale)[0]
             subspace.learn(block, count, 16 * count / (_BASIS * self.half_life))
             subspace.spare = subspace.scores = None
         self._rows += count
+        if calibrating and self.left <= self.trial:
+            self.limit = min(max(self.limit, peak), _HIGHEST_LIMIT)
         if self._rows >= EPOCH:
             if not steady and highest < limit < peak:
                 bound = 0  # SPE alone holds the alarm up: every signal has a part, and learning would wear it away
-            self._end_epoch(whole, bound, steady, spe)
+            self._end_epoch(bound, steady, spe)
         if calibrating:
             self.left -= count
+            if self.left <= 0:
+                self.learned += 1024  # from here on, slowly enough that a ramp is not taken for wander
+                self._weigh()
+                signals.calm()
+                for channel in self.stuck.runs:
+                    if signals.still[channel]:
+                        self.stuck.patience[channel] = 1e30  # a constant cannot get stuck
         return peak
 
-    def _end_epoch(self, whole: bool, bound: float, steady: bool, spe: float) -> None:
+    def _scale(self, rows: "Rows") -> "Stack":
+        signals, scale = self.signals, kernels.current().scale
+        block, clipped, missing = scale(rows, signals.origin, signals.scale)
+        # Only a new normal or a channel that wakes up gets a new range: an excursion comes back.
+        for channel in clipped if self.left > 0 else ():
+            if not self.seen or signals.still[channel]:
+                from isapca.monitor.ranges import reach
+
+                reach(signals, rows, channel)
+                block = None
+        if block is None:
+            block = scale(rows, signals.origin, signals.scale)[0]
+        if missing or self.absent:
+            from isapca.monitor.gaps import bridge
+
+            self.lost = bridge(self, rows, block, missing)
+        return block
+
+    def _end_epoch(self, bound: float, steady: bool, spe: float) -> None:
         signals, rows, calibrating = self.signals, self._rows, self.left > 0
         mean_rate = rows / (1.44 * self.half_life + 16)
         rate = min(1.0, rows / self.learned) if steady and self.seen else 0.0
         if calibrating:
             self.seen += rows
             mean_rate = max(mean_rate, rows / self.seen)
-        signals.table.learn(signals.count if whole else signals.width, rows // GROUP, mean_rate, rate, bound)
+        signals.table.learn(signals.width if self.lost else signals.count, rows // GROUP, mean_rate, rate, bound)
         if bound:
             signals.tune(signals.count // (4 if calibrating else 64) + 1)
         if calibrating:
-            rate = 0
-            if self.left <= self.trial:
-                self.limit = min(max(self.limit, self._peak), _HIGHEST_LIMIT)
-                rate = rows / (self.trial - self.left + rows)
+            rate = rows / (self.trial - self.left + rows) if self.left <= self.trial else 0
         if rate:
             excess = max(0.0, spe - 1)
             self.spe_variance += rate * (2 * excess * excess - self.spe_variance)
         if self.epoch & 3 == 3:
-            self._check_drift(rows)
+            drift = self.drift
+            if self._total and drift.update(min(1.0, self._explained / self._total), 4 * rows):
+                explained, usual = round(drift.recent, 3), round(drift.usual, 3)
+                self.drifted = {"explained": explained, "usual": usual, "degrees": self._turn.degrees()}
+            if drift.steady or drift.active:
+                self._turn = None
+            self._explained = self._total = 0.0
         if not self.epoch:
             self._weigh()
-            signals.centre()
+            if signals.off_centre:
+                from isapca.monitor.ranges import centre
+
+                centre(signals)
         self.epoch = (self.epoch + 1) & 15
-        self._rows, self._peak = 0, 0.0
+        self._rows = 0
 
     def _weigh(self) -> None:
         """Puts SPE on the scale of a level: as if the residuals were independent, or less keen if they are not."""
         if self.left <= 0:
             scatter = _SPE_SCATTERS * sqrt(self.spe_variance) + 1e-6
             self.weight = min(sqrt(self.signals.width), (self.limit - 1) / scatter)
-
-    def _turn(self, block: "Stack", count: int) -> None:
-        """While the basis explains less than usual, finds the one that fits the rows now."""
-        subspace, rows = self._turned or (Subspace(len(self.signals.subspace.variances), self.signals.width), 0)
-        subspace.learn(block, count, count / (rows + count))
-        self._turned = subspace, rows + count
-
-    def _check_drift(self, rows: int) -> None:
-        drift = self.drift
-        if self._total and drift.update(min(1.0, self._explained / self._total), 4 * rows):
-            self.drifted = {
-                "explained": round(drift.recent, 3),
-                "usual": round(drift.usual, 3),
-                "degrees": self._angle(),
-            }
-        if drift.steady or drift.active:
-            self._turned = None
-        self._explained = self._total = 0.0
-
-    def _angle(self) -> float:
-        """The angle between the basis and the one that fits now, with each component weighted by its variance."""
-        kernel, subspace = kernels.current(), self.signals.subspace
-        overlaps = kernel.energies(kernel.cross(subspace.basis, self._turned[0].basis))
-        kept = sum([a * b for a, b in zip(overlaps, subspace.variances)]) / (sum(subspace.variances) or 1)
-        return round(degrees(acos(sqrt(min(1.0, kept)))), 1)

@@ -5,13 +5,12 @@ from math import sqrt
 
 from isapca import kernels
 from isapca.kernels import FINEST
-from isapca.monitor.table import CARRY, FIELDS, GAIN, LEVEL, MEAN, PREVIOUS, SLOW_VARIANCE, STEP_VARIANCE, VARIANCE
+from isapca.monitor.table import CARRY, FIELDS, GAIN, LEVEL, MEAN, SLOW_VARIANCE, STEP_VARIANCE, VARIANCE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from isapca.rows import Rows
     from isapca.subspace import Subspace
 
 _WANDER = 18  # a lasting shift then alarms at about 7 times the usual scatter of a signal's 32-row averages
@@ -32,24 +31,6 @@ class Signals:
         self.count = 2 * self.width + len(subspace.variances)
         self.off_centre = False
         self._turn = 0
-
-    @classmethod
-    def of(cls, table: "Any", rule: "Any") -> "Signals":
-        """Takes over what a learning rule has found."""
-        origin, scale, subspace = rule.scaler.means(), rule.scaler.scale, rule.subspace
-        still = bytearray(len(origin))
-        for i, mean in enumerate(origin):
-            still[i] = scale[i] <= 4 * FINEST * abs(mean) + 2e-30
-            scale[i] = max(4 * scale[i], 0.04 * abs(mean) * still[i])
-            kernels.current().poll()
-        kernels.current().blend(subspace.sums, subspace.sums, 0, 15 / 16)
-        subspace.variances = [variance / 16 for variance in subspace.variances]
-        subspace.spare = subspace.scores = None
-        signals = cls(table, origin, scale, still, subspace)
-        for field in range(FIELDS):
-            signals.assign(field, [1 / 16 if field >= VARIANCE else 0] * signals.count)
-        signals.calm()
-        return signals
 
     def assign(self, field: int, values: "Any") -> None:
         put, poll = self.table.put, kernels.current().poll
@@ -90,40 +71,6 @@ class Signals:
         # However much a signal wanders, a shift that nearly saturates it must show.
         table.put(CARRY, signal, gain - max(gain * kept, 0.15))
 
-    def centre(self) -> None:
-        """Moves the origin to the channels' means, if one has strayed. This changes no surprise."""
-        if not self.off_centre:
-            return
-        kernel, table, width, basis = kernels.current(), self.table, self.width, self.subspace.basis
-        origin, moves = self.origin, array("f", table.column(MEAN)[:width])
-        for i, scale in enumerate(self.scale):
-            # A float32 may not take the whole step, and then the rest stays in the mean.
-            old = origin[i]
-            origin[i] += moves[i] * scale
-            moves[i] = (origin[i] - old) / scale
-            self.scale[i] = max(scale, FINEST * abs(origin[i]))
-            kernel.poll()
-        scores = kernel.cross(kernel.pack(moves, 1), basis)
-        rebuilt = kernel.unpack(kernel.mix(scores, basis))
-        moves.extend(array("f", [moves[i] - rebuilt[i] for i in range(width)]))
-        moves.extend(kernel.unpack(scores))
-        for field in (MEAN, PREVIOUS):
-            self.assign(field, (value - move for value, move in zip(table.column(field), moves)))
-        self.off_centre = False
-
-    def reach(self, rows: "Rows", channel: int) -> None:
-        """Fits a channel's range to most of these readings."""
-        values = [rows.values[i] for i in range(channel, rows.count * self.width, self.width)]
-        values = sorted([value for value in values if abs(value) < 1e36]) or [self.origin[channel]]
-        count, middle = len(values), values[(len(values) - 1) // 2]
-        spread = 3 * (values[(count - 1) * 3 // 4] - values[count // 4])
-        jump = abs(middle - self.origin[channel])
-        if not self.still[channel] or 0 < 8 * spread < jump:
-            self.origin[channel], self.still[channel] = middle, False
-        else:
-            spread = max(spread, jump)  # a switch, a set point or a burst, which may well go back
-        self.scale[channel] = max(self.scale[channel], spread, 2 * FINEST * abs(middle))
-
     def blame(self) -> "list[int]":
         """The channels that are oddest by themselves and beside the others: the worst, and up to two close behind."""
         levels, width = self.table.column(LEVEL), self.width
@@ -131,3 +78,21 @@ class Signals:
         excess = [levels[i] + levels[width + i] - 2 for i in range(width)]
         least = min(max(excess), 0.6 * max(excess))
         return [i for _, i in sorted([(-value, i) for i, value in enumerate(excess) if value >= least])[:3]]
+
+
+def adopt(table: "Any", rule: "Any") -> Signals:
+    """Takes over what a learning rule has found."""
+    origin, scale, subspace = rule.scaler.means(), rule.scaler.scale, rule.subspace
+    still = bytearray(len(origin))
+    for i, mean in enumerate(origin):
+        still[i] = scale[i] <= 4 * FINEST * abs(mean) + 2e-30
+        scale[i] = max(4 * scale[i], 0.04 * abs(mean) * still[i])
+        kernels.current().poll()
+    kernels.current().blend(subspace.sums, subspace.sums, 0, 15 / 16)
+    subspace.variances = [variance / 16 for variance in subspace.variances]
+    subspace.spare = subspace.scores = None
+    signals = Signals(table, origin, scale, still, subspace)
+    for field in range(FIELDS):
+        signals.assign(field, [1 / 16 if field >= VARIANCE else 0] * signals.count)
+    signals.calm()
+    return signals

@@ -4,7 +4,6 @@ from array import array
 
 from isapca import kernels
 from isapca.monitor.alarm import Alarm
-from isapca.monitor.channels import Channels
 from isapca.monitor.reference import Reference
 from isapca.monitor.signals import Signals
 from isapca.monitor.table import FIELDS, LEVEL, MEAN, PREVIOUS, SLOW_VARIANCE, STEP_VARIANCE, VARIANCE
@@ -30,8 +29,8 @@ def save(monitor: "Any") -> "dict[str, Any]":
             state["first." + name] = value
         return state
     signals, unpack = reference.signals, kernels.current().unpack
-    state.update(origin=signals.origin, scale=signals.scale, patience=monitor.channels.patience)
-    state.update(still=_floats(signals.still), patchy=_floats(monitor.channels.patchy))
+    state.update(origin=signals.origin, scale=signals.scale, patience=reference.stuck.patience)
+    state.update(still=_floats(signals.still), patchy=_floats(reference.patchy))
     subspace = signals.subspace
     state.update(basis=unpack(subspace.basis), sums=unpack(subspace.sums), variances=_floats(subspace.variances))
     for name, field in _COLUMNS.items():
@@ -59,19 +58,19 @@ def restore(monitor: "Any", state: "dict[str, Any]") -> None:
         raise ValueError("this monitor has version %r, and this ISAPCA reads %d" % (state.get("version"), VERSION))
     if (state.get("channels"), state.get("components")) != (monitor.n_channels, monitor.n_components):
         raise ValueError("this monitor is for other channels or another number of components")
-    channels, first, reference, alarm = Channels(monitor.n_channels), None, None, None
+    first = reference = alarm = None
     try:
         if "alarm.rows" in state:
             alarm = Alarm(0)
             _fill(alarm, state, "alarm.", _ALARM)
-            alarm.channels = [int(i) % channels.width for i in state["alarm.channels"]]
+            alarm.channels = [int(i) % monitor.n_channels for i in state["alarm.channels"]]
         if "first.version" in state:
             first = ISAPCA.from_state({name[6:]: state[name] for name in state if name.startswith("first.")})
         else:
-            reference = _reference(state, channels, monitor)
+            reference = _reference(state, monitor)
     except (KeyError, TypeError) as error:
         raise ValueError("the monitor is damaged: %r" % error)
-    monitor.channels, monitor.first, monitor.reference, monitor.open = channels, first, reference, alarm
+    monitor.first, monitor.reference, monitor.open = first, reference, alarm
 
 
 def _fill(owner: "Any", state: "dict[str, Any]", prefix: str, names: "tuple[str, ...]") -> None:
@@ -79,21 +78,22 @@ def _fill(owner: "Any", state: "dict[str, Any]", prefix: str, names: "tuple[str,
         setattr(owner, name, type(getattr(owner, name))(state[prefix + name]))
 
 
-def _reference(state: "dict[str, Any]", channels: Channels, monitor: "Any") -> Reference:
+def _reference(state: "dict[str, Any]", monitor: "Any") -> Reference:
     def read(name: str, size: int) -> array:
         values = array("f", state[name])
         if len(values) != size or not all(x - x == 0 for x in values) or (name == "scale" and min(values) <= 0):
             raise ValueError("the monitor's %s is damaged" % name)
         return values
 
-    kernel, width, k = kernels.current(), channels.width, monitor.n_components
-    channels.patience, channels.patchy = read("patience", width), bytearray([x != 0 for x in read("patchy", width)])
+    kernel, width, k = kernels.current(), monitor.n_channels, monitor.n_components
     subspace = Subspace(k, width)
     subspace.basis, subspace.sums = kernel.pack(read("basis", k * width), k), kernel.pack(read("sums", k * width), k)
     subspace.variances = read("variances", k)
     still = bytearray([x != 0 for x in read("still", width)])
     signals = Signals(monitor.table, read("origin", width), read("scale", width), still, subspace)
     reference = Reference(signals, monitor.half_life, 0, 0)
+    reference.stuck.patience = read("patience", width)
+    reference.patchy = bytearray([x != 0 for x in read("patchy", width)])
     _fill(reference, state, "", _REFERENCE)
     _fill(reference.drift, state, "drift.", _DRIFT)
     columns = {field: read(name, signals.count) for name, field in _COLUMNS.items()}

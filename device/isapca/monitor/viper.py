@@ -1,7 +1,7 @@
 """The inner loops of the monitor's integer kernels. `table` has the order of the fields, and `integers` their units.
 
 Signals are in units of 2**-9, surprises of 2**-4 and rates of 2**-15. `work` holds a rate, a bound, a dither,
-portable.SPARE_BITS and the cap; from 8 on each group's highest level and sum of residual levels; from 24 one residual.
+portable.SPARE_BITS and the cap; from 8 on each group's highest level and sum of residual levels; from 24 one vector.
 """
 
 # Viper refuses `-> None`.
@@ -19,21 +19,21 @@ def watch(
 ):  # fmt: skip
     """Watches the vectors of `x`, in one of three ways.
 
-    From signal 0 they are channels, and `other` gets their groups. With `terms`, they are those groups, `other` is the
-    scores, and the residuals are watched. Otherwise they are scores. Those and the basis have `bits` more bits.
+    From signal 0 they are channels, and are replaced by their groups. With `terms`, they are those groups, `other` is
+    the scores, and the residuals are watched. Otherwise they are scores. Those and the basis have `bits` more bits.
     """
     spare = work[3]
     cap = work[4]
     down = spare + bits
     surprise = spare + 12
-    out = int(ptr32(other)) if other else 0
+    out = int(ptr32(other)) if terms else int(x)
     weights = ptr32(basis) if terms else work
     size = 4 * groups if first else 16 * groups
     stride = (size + 31) & -32
     vector = int(x)
     table = ptr32(int(table) + 36 * first)
     if not first:
-        for a in range(8, 24):
+        for a in range(8, 32):
             work[a] = 0
     for signal in range(signals):
         start = vector
@@ -90,7 +90,7 @@ def watch(
                 value = ((x[0] + x[1] + x[2] + x[3] + 2) << spare) >> (spare + 2)
                 if square > cap:
                     value = int(_median(x, spare))
-                ptr32(out)[(int(x) - start) >> 4] = value
+                work[((int(x) - start) >> 4) + 24] = value
                 x = ptr32(int(x) + 16)
             total += value
             if square > cap:
@@ -109,10 +109,6 @@ def watch(
         table[1] = previous
         table[2] = table[2] + total - mean * groups
         table[3] = level
-        if not first:
-            for a in range(groups, 8):
-                ptr32(out)[a] = 0
-            out += 32
 
         if work[0] and level < work[1]:
             b = c = d = 0
@@ -131,6 +127,15 @@ def watch(
             if d >> 24:
                 b = c = 0x3FFFFFFF
             _approach(table, b, c, size, work)
+        if not first:
+            x = ptr32(out)
+            p = ptr32(int(work) + 96)
+            out += 32
+            while int(x) != out:
+                x[0] = p[0]
+                x[1] = p[1]
+                x = ptr32(int(x) + 8)
+                p = ptr32(int(p) + 8)
         table = ptr32(int(table) + 36)
 
 
