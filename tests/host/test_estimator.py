@@ -1,0 +1,77 @@
+"""What only numpy can ask of the estimator. tests/device has the rest."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.decomposition import IncrementalPCA
+
+from isapca import ISAPCA
+from tools import streams
+
+
+def mixed(count, width=12, k=3):
+    random = np.random.default_rng(0)
+    causes = random.normal(size=(count, k)) * 2.0 ** -np.arange(k)
+    return causes @ random.normal(size=(k, width)) + 0.1 * random.normal(size=(count, width))
+
+
+def test_the_paper_rule_is_algorithm_1():
+    batches = np.split(mixed(5120) + np.linspace(0, 3, 5120)[:, None], 20)
+    pca, mean = ISAPCA.paper(3, alpha=0.9, lam=0.2, eta=0.01), batches[0].mean(0)
+    basis = np.linalg.eigh(np.cov(batches[0].T))[1][:, :-4:-1]
+    pca.partial_fit(batches[0])
+    for batch in batches[1:]:
+        pca.partial_fit(batch)
+        mean += 0.1 * (batch.mean(0) - mean)
+        moment = (batch - mean).T @ (batch - mean) / 256
+        basis += 0.01 * (moment @ basis - basis @ np.tril(basis.T @ moment @ basis))
+        basis = np.linalg.qr(basis - basis.clip(-0.002, 0.002)).Q
+    assert abs((pca.components_ * basis.T).sum(1)) == pytest.approx(1, abs=1e-4)
+    assert pca.mean_ == pytest.approx(mean, abs=1e-4)
+
+
+def test_without_forgetting_or_sparsity_it_is_pca():
+    rows = mixed(20000)
+    pca = ISAPCA(3, half_life=None, sparsity=0, standardize=False).partial_fit(rows)
+    variances, axes = np.linalg.eigh(np.cov(rows.T))
+    assert abs((pca.components_ * axes.T[:-4:-1]).sum(1)) == pytest.approx(1, abs=1e-3)
+    assert pca.explained_variance_ratio_ == pytest.approx(variances[:-4:-1] / variances.sum(), abs=0.01)
+
+
+def test_half_the_error_of_incremental_pca_on_real_streams(data):
+    ratios = []
+    for name in ("building", "air", "imu", "plant"):
+        rows, k = streams.load(data, name)
+        peer = streams.unseen_error((rows - rows.mean(0)) / rows.std(0), IncrementalPCA(k))
+        ratios.append(streams.unseen_error(rows, ISAPCA(k)) / peer)
+    assert max(ratios) < 1 and np.exp(np.log(ratios).mean()) < 0.5
+
+
+@pytest.mark.parametrize("layout", [np.asfortranarray, lambda rows: np.repeat(rows, 2, 1)[:, ::2], np.ndarray.tolist])
+def test_any_layout_gives_the_same_model_and_is_left_alone(layout):
+    rows = mixed(100).astype("f4")
+    given = layout(rows.copy())
+    assert np.array_equal(ISAPCA(3).partial_fit(given).transform(given), ISAPCA(3).partial_fit(rows).transform(rows))
+    assert np.array_equal(given, rows)
+
+
+def test_a_pickled_model_goes_on():
+    rows = mixed(200)
+    pca = ISAPCA(3).partial_fit(rows[:70])
+    copy = pickle.loads(pickle.dumps(pca))
+    assert np.array_equal(copy.partial_fit(rows[70:]).components_, pca.partial_fit(rows[70:]).components_)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("make", [ISAPCA, ISAPCA.paper, lambda k: ISAPCA(k, standardize=False)])
+@pytest.mark.parametrize("seed", range(20))
+def test_hostile_rows_leave_everything_finite(make, seed):
+    random, pca = np.random.default_rng(seed), make(3)
+    for _ in range(12):
+        rows = mixed(int(random.integers(1, 80)), 5) * 10.0 ** random.integers(-35, 35, 5) * (random.random(5) < 0.7)
+        odd = random.random(rows.shape) < random.choice([0, 0.02, 0.5, 1])
+        rows[odd] = random.choice([np.nan, np.inf, -np.inf, 1e300, -3e38, 1e30, 0], odd.sum())
+        rebuilt = pca.partial_fit(rows).inverse_transform(pca.transform(rows))
+        for values in rebuilt, pca.components_, pca.steady_components_, pca.explained_variance_ratio_:
+            assert np.isfinite(values).all()
