@@ -119,8 +119,8 @@ class Connection:
         if self._serial is None and now - self._tried > _RETRY_SECONDS:
             self._tried = now
             with suppress(UserError, OSError):
-                port = ports.find_again(self.port, self._device)
-                self._serial, self.port = ports.open_port(port), port
+                if port := ports.find_again(self.port, self._device):
+                    self._serial, self.port = ports.open_port(port), port
         if self._taking and not self._listen_only:
             self._write(self.receiver.acknowledgement(now))
         data, answers = self._read(), self.receiver.answers

@@ -38,10 +38,11 @@ def identity(port: str) -> tuple[object, ...] | None:
     return None
 
 
-def find_again(port: str, device: tuple[object, ...] | None) -> str:
+def find_again(port: str, device: tuple[object, ...] | None) -> str | None:
+    """Where that device is now. Another board may have taken its old name."""
     if device is None or identity(port) == device:
         return port
-    return next((found.device for found in list_ports.comports() if identity(found.device) == device), port)
+    return next((found.device for found in list_ports.comports() if identity(found.device) == device), None)
 
 
 def open_port(port: str) -> serial.SerialBase:

@@ -148,7 +148,7 @@ class VirtualBoard:
         while not stop.is_set():
             try:
                 box, hosted = node.link.outbox, hosted or node.link.attached
-                waiting = speed is None and (node.link.busy or box.head - box.tail > box.size >> (2 if hosted else 3))
+                waiting = speed is None and (node.link.busy or (hosted and box.head - box.tail > box.size >> 3))
                 if node.pipeline and not waiting:
                     busy = self.advance((time.monotonic() - began) * speed if speed else float("inf"), speed or 1)
                 else:

@@ -31,6 +31,11 @@ def start(node: "Node", config: "Table", records: "Table | None" = None) -> None
     node.boot = (node.boot + fresh_number()) & 0x3FFFFFFF
     node.channels = crc32("\n".join(list(sampler.names) + list(sampler.units)).encode())
     pipeline = build(settings, sampler, node.link.outbox.put, node.board, node.boot)
+    try:
+        if node.storage:
+            node.storage.prepare()
+    except OSError as error:
+        node.storage_fault = str(error)
     # Code that is first loaded in the middle of a run costs samples.
     pipeline.pca.make_rule(len(sampler.names))
     for name in checkpoints.PARTS:

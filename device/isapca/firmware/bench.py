@@ -49,14 +49,14 @@ class Process(Source):
 class Rig:
     """A node whose clock stands still while it works, and whose host takes and acknowledges everything."""
 
-    def __init__(self, channels: int, k: int, config: "dict[str, Any]") -> None:
+    def __init__(self, channels: int, k: int, config: "dict[str, Any]", storage: "Any" = None) -> None:
         # A stream's position serves as the time, because reading it costs as little as reading the real ticks.
         self._time = io.BytesIO()
         self.clock = Clock()
         self.clock.ms = self._time.tell
-        self._source = Process(channels, k)
-        self._inbound = b""
-        self.node = Node(self._open, self, self)
+        self.source = Process(channels, k)
+        self.inbound = b""
+        self.node = Node(self._open, self, self, storage)
         self.node.share_poll = isapca.kernels.set_poll
         from isapca.firmware.assembly import start
 
@@ -65,23 +65,33 @@ class Rig:
         unload()
 
     def _open(self, settings: "dict[str, Any]") -> Sampler:
-        return Sampler([self._source], self.clock, settings["rate"], settings["batch_size"])
+        return Sampler([self.source], self.clock, settings["rate"], settings["batch_size"])
 
     def read(self) -> bytes:
-        data, self._inbound = self._inbound, b""
+        data, self.inbound = self.inbound, b""
         return data
 
     def write(self, data: memoryview, trusted: bool) -> int:
         return len(data)
 
+    def send(self, payload: bytes) -> None:
+        self.inbound += frames.command(payload)
+
     def fill(self) -> None:
-        """Samples one block, for the next `node.step()` to work on."""
+        """Samples one block, for `work`."""
         sampler, link = self.node.pipeline.sampler, self.node.link
-        self._inbound = frames.command(struct.pack(control.ACK_LAYOUT, control.ACK, link.run, link.outbox.sent, 0))
+        self.send(struct.pack(control.ACK_LAYOUT, control.ACK, link.run, link.outbox.sent, 0))
         end = sampler.slot + sampler.block_rows
         while sampler.slot < end:
             self._time.seek(10 * sampler.slot & 0x1FFFFFFF)
             sampler.poll()
+
+    def work(self) -> None:
+        """One step takes the block, and the next frees its rows and writes its frame."""
+        self.node.step()
+        self.node.step()
+        if self.node.pipeline.sampler.missed:
+            raise RuntimeError("the bench missed rows, so its times would be wrong")
 
 
 def run(
@@ -137,11 +147,11 @@ def _measure(rig: Rig, blocks: int, spent: "dict[str, int]") -> "dict[str, float
     for _ in range(blocks):
         rig.fill()
         if not _allocated():
-            rig.node.step()
+            rig.work()
             continue
         collect()
         before, free = _allocated(), gc.mem_free()  # type: ignore[attr-defined]
-        rig.node.step()
+        rig.work()
         share += max(0, _allocated() - before) / (free * blocks)
     spent["loop"] -= spent["learn"] + spent["monitor"] + spent["encode"] + spent["link"]
     spent["collect"] = int(spent["collect"] * share)

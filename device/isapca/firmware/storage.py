@@ -23,6 +23,13 @@ class Storage:
         self._generations: dict[str, int] = {}
         self.poll: Callable[[], object] = bool  # called between the steps of a write, so that sampling goes on
 
+    def prepare(self) -> None:
+        """Makes the folder. That is slow, so a board does it before it starts to sample."""
+        try:
+            os.stat(self._folder[:-1])
+        except OSError:
+            self._change(os.mkdir, self._folder[:-1])
+
     def load(self, name: str) -> "dict[str, Any] | None":
         """The newest whole state. Raises ValueError for one that a newer version wrote."""
         newest = None
@@ -63,6 +70,7 @@ class Storage:
             return None
 
     def write(self, file: str, state: "dict[str, Any]") -> None:
+        self.prepare()
         self._change(self._write, file, codec.pack(state))
 
     def remove(self, file: str) -> None:
@@ -77,11 +85,6 @@ class Storage:
             self._unlock(False)
 
     def _write(self, file: str, pieces: "list[Any]") -> None:
-        self.poll()
-        try:
-            os.stat(self._folder[:-1])
-        except OSError:
-            os.mkdir(self._folder[:-1])
         self.poll()
         with open(self._folder + file, "wb") as stream:
             for piece in pieces:

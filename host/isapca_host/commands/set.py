@@ -25,7 +25,9 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"expected at most one port and then KEY=VALUE pairs, not {' '.join(ports)}")
     pairs = (word.partition("=") for word in args.words if word not in ports)
     changes = {key.replace("-", "_"): _value(text) for key, _, text in pairs}
-    settings.check(settings.merge({}, changes))
+    for key, value in changes.items():
+        table, dot, inner = key.partition(".")
+        settings.check({table: {inner: value} if dot else value})
     with sharing.connect(*ports) as board:
         reply = board.set(changes) if changes else board.info()["config"]
     if args.json:

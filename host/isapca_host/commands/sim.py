@@ -25,7 +25,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     pace.add_argument("--fast", action="store_true", help="go as fast as the host reads (the default for a FILE)")
     parser.add_argument("--socket", action="store_true", help="serve on a loopback socket, as on Windows, not a pty")
     parser.add_argument("--storage", type=Path, metavar="FOLDER", help="keep checkpoints and events here, as on flash")
-    console.add_json(parser)
 
 
 def _bound(text: str) -> float | str:
@@ -47,11 +46,7 @@ def run(args: argparse.Namespace) -> None:
     elif speed is not None and not speed > 0:
         raise UserError("--speed and --rate must be above 0")
     with board.serve(speed, args.socket) as port:
-        if args.json:
-            console.print_json({"port": port})
-        else:
-            print(port)
-        print(end="", flush=True)
+        print(port, flush=True)
         console.say(f"Try `isapca stream {port}` in another terminal. Ctrl-C stops the board.")
         while not board.error:
             time.sleep(0.1)
