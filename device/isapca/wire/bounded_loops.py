@@ -263,6 +263,6 @@ def encode(x: int, at: int, words: ptr32, rows: int, coder: object) -> int:
             predict(0, 0, column, rows, state, own, near, scores, (x >> 1) * rows * 2 + (x & 1), tokens, 0)
         if tokens[0] > waiting:
             coder.writer.flush()
-        elif not channel & ((waiting >> 4) - 1):
+        elif not channel & (7 if waiting > 32 else 0):
             coder.writer.poll()
     return 0

@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 @micropython.viper
 def _average(p: ptr32, total: int, block: object, centre: object, means: ptr32, exponent: int, spare: int) -> int:
     centres = ptr32(centre.data)
-    centre_down = -12 - int(centre.exponent)
+    centre_up = spare
+    centre_down = spare - 12 - int(centre.exponent)
+    if centre_down < spare:
+        centre_up += spare - centre_down
+        centre_down = spare
+    elif centre_down > spare + 31:
+        centre_down = spare + 31
     up = spare + 12 + int(block.exponent)
     rows = int(block.length)
     size = 4 * int(block.stride)
@@ -37,10 +43,7 @@ def _average(p: ptr32, total: int, block: object, centre: object, means: ptr32, 
             total = p[0] + p[1] + p[2] + p[3] + p[4] + p[5] + p[6] + p[7] + total
             p = ptr32(int(p) + 32)
         total = (((total << up) >> spare) + (rows >> 1)) // rows
-        if centre_down < 0:
-            means[j] = (centres[j] << (0 - centre_down)) + total
-        else:
-            means[j] = ((centres[j] << spare) >> (spare + (centre_down if centre_down < 31 else 31))) + total
+        means[j] = ((centres[j] << centre_up) >> centre_down) + total
         total = (total + ((1 << down) >> 1)) >> down
         squares += total * total
     down = 2 * (exponent + 12 - down)

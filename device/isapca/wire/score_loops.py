@@ -23,8 +23,23 @@ _DEAD = const(0x18000)  # a component with a squared length under this (Q20) get
 
 
 @micropython.viper
+def _entry(writer: object, context: int, gap: int, sizes: int, value: int) -> int:
+    """Adds an entry to a sparse list, or with no gap ends the list. Returns the context of the next gap."""
+    tokens = ptr32(writer.tokens)
+    used = tokens[0]
+    tokens[used] = context
+    tokens[used + 1] = gap
+    tokens[used + 2] = sizes
+    tokens[used + 3] = value
+    tokens[0] = used + (4 if gap else 2)
+    if used > int(writer.waiting):
+        writer.flush()
+    return (context & -2) + int(gap > 2)
+
+
+@micropython.viper
 def revise(
-    at: int, gap: int, target: ptr32, down: int, model: object, reach: int, shift: int, rescaled: int, spare: int
+    at: int, x: int, target: ptr32, down: int, model: object, reach: int, shift: int, rescaled: int, spare: int
 ) -> int:
     """Publishes, in steps of 2**shift, each loading that is more than `reach` (Q10) from `target >> down`.
 
@@ -34,53 +49,36 @@ def revise(
     loadings = ptr32(model.loadings)
     ratios = ptr32(model.ratios)
     gram = ptr32(model.gram)
-    tokens = ptr32(model.writer.tokens)
     k = int(model.count)
     width = int(model.width)
     stride = int(model.stride)
     half = (1 << shift) >> 1
-    down += spare
     context = LOADING_GAP
-    last = -1
+    gap = 0
     for i in range(k):
-        used = tokens[0]
         at = i * stride
-        end = at + width
-        while at < end:
-            gap = ((((target[at] << spare) >> down) - loadings[at]) << spare) >> spare
-            if ((reach - gap) | (reach + gap)) >> 30 or rescaled:
-                j = at - i * stride
-                old = (loadings[at] << spare) >> spare
-                if gap > reach or gap + reach < 0:
-                    new = (((gap + old) << 12) // ratios[j] + BIAS + half) >> shift
-                    change = new - ((published[at] + half) >> shift)
-                    if change:
-                        published[at] = new << shift
-                        gap = i * width + j - last
-                        last += gap
-                        tokens[used] = context
-                        tokens[used + 1] = gap
-                        tokens[used + 2] = LOADING
-                        tokens[used + 3] = change
-                        used += 4
-                        context = LOADING_GAP + 1 if gap > 2 else LOADING_GAP
-                new = ((published[at] - BIAS) * ratios[j] + 2048) >> 12
-                if new != old:
-                    for other in range(k):
-                        change = (((new - old) * loadings[other * stride + j]) << spare) >> spare
-                        gram[i * k + other] += change
-                        gram[other * k + i] += change
-                    gram[i * k + i] += (new - old) * (new - old)
-                    loadings[at] = new
+        for j in range(width):
+            gap += 1
+            old = (loadings[at] << spare) >> spare
+            x = (target[at] << spare) >> (spare + down)
+            change = 0
+            if x - old > reach or old - x > reach:
+                x = ((x << 12) // ratios[j] + BIAS + half) >> shift
+                change = x - ((published[at] + half) >> shift)
+                if change:
+                    published[at] = x << shift
+                    context = int(_entry(model.writer, context, gap, LOADING, change))
+                    gap = 0
+            if change | rescaled:
+                change = (((published[at] - BIAS) * ratios[j] + 2048) >> 12) - old
+                for other in range(k if change else 0):
+                    x = ((change * loadings[other * stride + j]) << spare) >> spare
+                    gram[i * k + other] += x
+                    gram[other * k + i] += x
+                gram[i * k + i] += change * change
+                loadings[at] = old + change
             at += 1
-        tokens[0] = used
-        if used > int(model.writer.waiting):
-            model.writer.flush()
-    used = tokens[0]
-    tokens[used] = context
-    tokens[used + 1] = 0
-    tokens[0] = used + 2
-    return last + 1
+    return int(_entry(model.writer, context, 0, 0, 0))
 
 
 @micropython.viper
@@ -96,8 +94,6 @@ def levels(j: int, x: int, means: ptr32, model: object, step: int, spare: int) -
     tokens = ptr32(model.writer.tokens)
     k = int(model.count)
     width = int(model.width)
-    stride = int(model.stride)
-    used = tokens[0]
     j = 0
     while j < width:
         x = ((means[j] - base[j]) << spare) >> spare
@@ -107,56 +103,45 @@ def levels(j: int, x: int, means: ptr32, model: object, step: int, spare: int) -
         means[j] = x
         j += 1
     for i in range(k):
-        first = i * stride
+        first = i * int(model.stride)
         length = gram[i * k + i]
-        value = 0
-        if length > _DEAD:
-            x = j = 0
-            while j < width:
-                if loadings[first + j]:
-                    x += ((loadings[first + j] * means[j]) << spare) >> (spare + 10)
-                j += 1
-            cell = ((length >> 10) * step >> 10) + 1
-            value = x if x > 0 else 0 - x
-            value = ((value if value < length >> 1 else length >> 1) + (cell * 3 >> 3)) // cell
-            if x < 0:
-                value = 0 - value
-        tokens[used] = LEVEL
-        tokens[used + 1] = value
-        used += 2
-        if value:
-            x = value * step
-            j = 0
-            while j < width:
-                if loadings[first + j]:
-                    means[j] -= ((loadings[first + j] * x + 512) << spare) >> (spare + 10)
-                j += 1
-    left = 0
-    last = -1
+        x = 0
+        j = width if length > _DEAD else 0
+        while j:
+            j -= 1
+            x += ((loadings[first + j] * means[j]) << spare) >> (spare + 10)
+        cell = ((length >> 10) * step >> 10) + 1
+        value = x if x > 0 else 0 - x
+        value = ((value if value < length >> 1 else length >> 1) + (cell * 3 >> 3)) // cell
+        if x < 0:
+            value = 0 - value
+        j = tokens[0]
+        tokens[j] = LEVEL
+        tokens[j + 1] = value
+        tokens[0] = j + 2
+        x = value * step
+        j = width if x else 0
+        while j:
+            j -= 1
+            means[j] -= ((loadings[first + j] * x + 512) << spare) >> (spare + 10)
+    left = gap = 0
     context = OFFSET_GAP
-    j = 0
     while j < width:
+        gap += 1
         x = (means[j] << spare) >> spare
         cell = step * ratios[j] >> 12
         value = (x if x > 0 else 0 - x) + (cell * 3 >> 3)
         if value >= cell:
-            value = value // cell if x > 0 else 0 - value // cell
-            x -= ((value * step >> 1) * ratios[j] + ((value * step & 1) * ratios[j] >> 1) + 1024) >> 11
-            tokens[used] = context
-            tokens[used + 1] = j - last
-            tokens[used + 2] = OFFSET
-            tokens[used + 3] = value
-            used += 4
-            context = OFFSET_GAP + 1 if j - last > 2 else OFFSET_GAP
-            last = j
+            value //= cell
+            if x < 0:
+                value = 0 - value
+            x -= (value * (step * ratios[j] >> 2) + 512) >> 10
+            context = int(_entry(model.writer, context, gap, OFFSET, value))
+            gap = 0
         base[j] -= x
         left += x * x >> 8
         j += 1
-    tokens[used] = context
-    tokens[used + 1] = 0
-    tokens[0] = used + 2
-    if used > int(model.writer.waiting):
-        model.writer.flush()
+    _entry(model.writer, context, 0, 0, 0)
     return left
 
 
@@ -223,9 +208,8 @@ def details(y: ptr32, x: int, stride: int, plan: ptr16, rows: int, model: object
             tokens[0] = used
             model.writer.flush()
             used = 1
-    tokens[used] = context
-    tokens[used + 1] = 0
-    tokens[0] = used + 2
+    tokens[0] = used
+    _entry(model.writer, context, 0, 0, 0)
     y[0] = left & 0x3FFFFFFF
     return (saved << spare) >> spare
 

@@ -76,17 +76,16 @@ class ScoreCoder:
 
     def __init__(self, writer: Writer, count: int, width: int) -> None:
         self.writer, self.count, self.width = writer, count, width
-        self._kernel = kernels.current()
         self._products = _products()(count, width)
         self.loadings, self.stride = self._products.loadings, self._products.stride
         self.published = array("H", bytes(2 * len(self.loadings)))
         self.gram = array("i", bytes(4 * count * count))
-        self.ratios, self.base = (array("i", bytes(4 * width)) for _ in range(2))
-        self._units, self._origin, self._scale = (array("f", bytes(4 * width)) for _ in range(3))
+        vectors: Any = [array(kind, bytes(4 * width)) for kind in "iifff"]
+        self.ratios, self.base, self._units, self._origin, self._scale = vectors
         self._residual = 0.0  # the usual variance, within a block, that the scores leave in a channel
         self._lively = 0.0  # twice a block's usual energy
         self._reviews = self._rows = 0
-        writer.reserve(2 * width + count + 2)
+        writer.reserve(2 * count + 4)
 
     def restart(self) -> None:
         """Forgets what the host held."""
@@ -101,7 +100,7 @@ class ScoreCoder:
         scaler, products = rule.scaler, self._products
         if block is None:
             block = scaler.apply(rows)
-            energy = self._kernel.energy(block)
+            energy = kernels.current().energy(block)
         else:
             energy = rule.energy
         if rows.count != self._rows:
@@ -109,7 +108,7 @@ class ScoreCoder:
             self._plan = array(
                 "H", (x for a, b, c, s in haar(rows.count) for x in (a, b, round(c * 16384), round(s * 16384)))
             )
-            self._kernel.poll()
+            self.writer.poll()
         # The loops count in units that make the block's length nearly 2**14, and a step a whole number.
         exponent = (frexp(energy)[1] + 1 >> 1) - 14
         self._wait -= 1
@@ -129,7 +128,7 @@ class ScoreCoder:
             self.writer.put(PARTS, 0)
         offsets = levels(0, 0, products.means, self, level_step(code, rows.count), SPARE_BITS)
         stride = products.project(block, exponent)
-        self._kernel.poll()
+        self.writer.poll()
         step = step_of(code - 48 - 4 * exponent)
         left = moving - details(products.scores, 0, stride, self._plan, rows.count, self, step, SPARE_BITS)
         # Rounding makes a difference of less than this unreliable.
@@ -179,7 +178,7 @@ class ScoreCoder:
                 put(CHANNEL_GAP, j - last)
             put(CHANNEL_GAP, 0)
         if parts & PATCHED:
-            self._patch(rows, scaler, self._kernel.unpack(scaler.centre))
+            self._patch(rows, scaler, kernels.current().unpack(scaler.centre))
         if parts & REVISED:
             self._revise(rule.loadings, energy / rows.count, parts & RESCALED)
         if parts & NEW_STEP:
@@ -223,7 +222,7 @@ class ScoreCoder:
                     level = (anchor * grid - origin) / scale * 4096
             self.ratios[j], base[j], origins[j], scales[j] = round(4096 * ratio), round(level), origin, scale
             if not j & 7:
-                self._kernel.poll()
+                self.writer.poll()
         put(CHANNEL_GAP, 0)
 
     def _patch(self, rows: "Rows", scaler: "Any", centre: array) -> None:
@@ -242,5 +241,5 @@ class ScoreCoder:
                     if not run:
                         self.writer.put_float(values, row * width + j)
                 row += run or 1
-            self._kernel.poll()
+            self.writer.poll()
         put(SAMPLE_GAP, 0)

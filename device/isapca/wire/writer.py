@@ -14,7 +14,7 @@ HALF = 1 | 15 << 8  # half of a float32. Above its low byte, a context says how 
 # A context has eight odds: the chance of a 0 in 4096ths, times 16, plus a count of uses that stops at 12.
 EVEN_ODDS = 0x8000
 
-_SLACK = 64  # tokens that may wait before they are coded
+_SLACK = 48  # tokens that may wait before they are coded
 _WORST = 56  # bytes for one token and the end of a frame
 
 
