@@ -1,6 +1,8 @@
 """The whole firmware reading simulated chips on an emulated Pico, for each image in ISAPCA_IMAGES."""
 
+import itertools
 import json
+import tomllib
 
 import numpy as np
 import pytest
@@ -63,3 +65,47 @@ def test_tones_land_in_their_bands_while_the_meter_times_out(image):
     bands = values[2:, 2:6] * np.sqrt(2)
     assert bands[:, 0] == pytest.approx(3, rel=0.05) and bands[:, 3] == pytest.approx(1, rel=0.05)
     assert bands[:, 1:3].max() < 0.05 and np.isnan(values[:, 6]).all()
+
+
+def test_the_pump_rig_runs_on_a_pico(image):
+    config = tomllib.loads((payload.PROFILES / "examples" / "pump-rig.toml").read_text())
+    del config["board"], config["i2c"]
+    config["sensor"][1] |= UART | {"direction": 7}
+    slots, values, others = stream(image, config, SimulatedHardware(config), 10)
+    assert slots.tolist() == list(range(len(slots))) and not others
+    assert values.shape[1] == 75 and np.isfinite(values[-8:]).all()
+
+
+UNPLUGGING = """
+import json
+from isapca.sensors import Sampler, open_hardware, open_sources
+from isapca.sensors.scan import survey
+hardware = open_hardware()
+found = [entry["sensor"]["type"] for entry in survey(hardware)]
+sampler = Sampler(open_sources(CONFIG, hardware), hardware.clock, 10, 1)
+rows = []
+while len(rows) < 25:
+    sampler.idle()
+    sampler.poll()
+    block = sampler.take()
+    if block:
+        rows.append([value == value for value in block.values])
+print(json.dumps([found, rows, [event["kind"] for event in sampler.events]]))
+"""
+
+
+def test_the_bus_is_surveyed_and_an_unplugged_chip_comes_back(image):
+    config = {"sensor": [{"type": "mpu6050"}, {"type": "ina3221"}]}
+    hardware = SimulatedHardware(config)
+    mpu, ina = hardware.bus.devices[0x68], hardware.bus.devices[0x40]
+    reads, volts = itertools.count(), ina.volts
+
+    def unplug_for_a_while(now):
+        mpu.present = not 30 < next(reads) < 60
+        return volts(now)
+
+    ina.volts = unplug_for_a_while
+    found, rows, events = json.loads(runtimes.run(image, f"CONFIG = {config}{UNPLUGGING}", **wiring(hardware)))
+    assert found == ["ina3221", "mpu6050"] and events == ["sensor_lost", "sensor_back"]
+    assert [key for key, _ in itertools.groupby(row[0] for row in rows)] == [True, False, True]
+    assert all(all(row[7:]) for row in rows)

@@ -31,9 +31,7 @@ class I2c(Bus):
             self.native = None
 
     def _locked(self, method: str, *arguments: "Any") -> "Any":
-        if self.native is None:
-            self.reset()
-        native = self.native
+        native = self.ready()
         native.try_lock()  # there are no threads, so a lock that is held was left by a driver that failed
         try:
             result = getattr(native, method)(*arguments)

@@ -33,12 +33,12 @@ class Driver(Source):
         build = getattr(__import__(module, None, None, (name,)), name)
         arguments = dict(table.get("arguments", {}))
         wanted = table.get("bus", True)
-        self._bus = self._hardware.i2c(table.get("i2c") or self._config.get("i2c")) if wanted else None
-        if self._bus is not None:
-            self._bus.reset()
+        bus = self._hardware.i2c(table.get("i2c") or self._config.get("i2c")) if wanted else None
+        if bus is not None:
+            bus.reset()
         if isinstance(wanted, str):
-            arguments[wanted] = self._bus
-        self._driver = build(self._bus, **arguments) if wanted is True else build(**arguments)
+            arguments[wanted] = bus
+        self._driver = build(bus, **arguments) if wanted is True else build(**arguments)
         return 0
 
     def read(self, now: int) -> None:

@@ -29,7 +29,7 @@ class Hardware:
 
     def __init__(self, chip: str, clock: "Any" = None) -> None:
         self.clock = clock or Clock()
-        chip = chip.upper().replace("-", "")
+        chip = chip.split(" with ")[-1].upper().replace("-", "")
         self.adc_pins = ([pins for family, pins in _ADC_PINS if family in chip] or [_ADC_PINS[0][1]])[0]
         self._claimed: dict[Any, Any] = {}
 
@@ -59,10 +59,14 @@ class Bus:
 
     native: "Any" = None
 
-    def __getattr__(self, name: str) -> "Any":
+    def ready(self) -> "Any":
+        """The runtime's own bus."""
         if self.native is None:
             self.reset()
-        return getattr(self.native, name)
+        return self.native
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self.ready(), name)
 
 
 def clock_free(sda: "Callable[[int], Any]", scl: "Callable[[int], Any]", is_free: "Callable[[], bool]") -> None:

@@ -29,17 +29,17 @@ class I2c(Bus):
             table["id"], sda=self._sda, scl=self._scl, freq=table["frequency"], timeout=timeout_us
         )
 
-    def _ready(self) -> "Any":
+    def ready(self) -> "Any":
         # On a held bus the ESP32's driver would wait 100 ms for every byte, so look before each transfer.
         if self.native is None or not self._is_free():
             self.reset()
         return self.native
 
     def read(self, address: int, register: int, into: "Any") -> None:
-        self._ready().readfrom_mem_into(address, register, into)
+        self.ready().readfrom_mem_into(address, register, into)
 
     def write(self, address: int, register: int, data: bytes) -> None:
-        self._ready().writeto_mem(address, register, data)
+        self.ready().writeto_mem(address, register, data)
 
     def addresses(self) -> "list[int]":
-        return self._ready().scan()
+        return self.ready().scan()

@@ -21,6 +21,7 @@ _SETTLING = const(1)
 _RUNNING = const(2)
 _FIRST_RETRY_MS = const(50)
 _LONGEST_RETRY_MS = const(10000)
+_PATIENCE_MS = const(20)
 _LONGEST_IDLE_MS = const(20)  # the caller has commands to answer
 
 
@@ -137,8 +138,9 @@ class Sampler:
         for source in self.sources:
             if source.background or source.state != _RUNNING:
                 now = self._ms()
-                # A row comes first: the next poll takes it, and then comes back here.
-                if (now - source.wake) & MASK < HALF and (now - self._due) & MASK >= HALF:
+                late = (now - source.wake) & MASK
+                # A row that is due comes first, but not for long: rows may be due all the time.
+                if late < HALF and (late > _PATIENCE_MS or (now - self._due) & MASK >= HALF):
                     self._tend(source, now)
                 if (source.wake - wake) & MASK >= HALF:
                     wake = source.wake

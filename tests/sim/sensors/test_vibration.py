@@ -4,6 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from isapca_host.decoder import Decoder
+from isapca_host.items import Block, Event
+from isapca_sim.board import VirtualBoard
+from isapca_sim.chips import SimulatedHardware
+
 RIG = Path(__file__).parents[3] / "boards" / "examples" / "pump-rig.toml"
 
 
@@ -51,6 +56,34 @@ def test_a_fifo_that_stands_still_is_started_again(rig_of):
     rms = rig.run(3)[:, 0]
     assert np.isnan(rms).any() and rms[-1] > 1
     assert rig.events() == [("sensor_lost", "vibration"), ("sensor_back", "vibration")]
+
+
+def test_a_sensor_too_slow_for_the_rate_does_not_freeze_the_others(rig_of):
+    rig = rig_of({"type": "vibration"}, {"type": "temperature"}, rate=100)
+    rig.machine.celsius = lambda now: rig.clock.spend(0.011) or 20
+    rig.bus.devices[0x68].accel = tones
+    rig.run(1)
+    rig.bus.devices[0x68].accel = lambda times: 2 * tones(times)
+    rms = rig.run(3)[-1, 0]
+    assert np.isnan(rms) or rms == pytest.approx(np.sqrt(58), rel=0.02)
+    assert rig.sampler.missed
+
+
+def test_the_pump_rig_fits_the_link_and_a_lost_sensor_decodes_as_missing():
+    config = tomllib.loads(RIG.read_text()) | {"max_error": 0.01}
+    hardware = SimulatedHardware(config)
+    decoder, items = Decoder(), []
+    for frames in VirtualBoard.wired(config, hardware).frames():
+        items += decoder.feed(frames)
+        if hardware.clock.seconds > 20:
+            hardware.bus.devices.pop(0x69, None)
+        if hardware.clock.seconds > 30:
+            break
+    values = np.concatenate([item.values for item in items if isinstance(item, Block)])
+    assert np.isfinite(values[20:70]).all() and decoder.health.lost_rows == 0
+    assert np.isnan(values[-1]).tolist() == [name.startswith("motor") for name in decoder.schema.names]
+    assert [item.details["sensor"] for item in items if isinstance(item, Event)] == ["motor"]
+    assert 10 * decoder.health.bytes / 30 < 115200 / 10
 
 
 def test_the_pump_rig_goes_on_without_its_meter(rig_of):
