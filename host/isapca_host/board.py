@@ -82,8 +82,7 @@ class Board:
 
     def clock(self) -> tuple[int, float]:
         """The board's `boot`, and its time now in the seconds that its blocks count."""
-        reply = self._ask("clock")
-        return reply["boot"], reply["slot"] * reply["period"] - reply["due_ms"] / 1000
+        return self._connection.clock()
 
     def restart(self) -> None:
         """Has the next block start with the schema and the whole model, so that what follows decodes alone."""

@@ -64,8 +64,6 @@ class Connection:
             time.sleep(0.01)
 
     def request(self, request: dict[str, Any]) -> dict[str, Any]:
-        if self._listen_only:
-            raise UserError(f"{self.port} was opened to listen only")
         data = b"".join(codec.pack(request))
         if len(data) > control.MAX_REQUEST:
             raise UserError(f"a board takes requests of up to {control.MAX_REQUEST} bytes, and this has {len(data)}")
@@ -80,6 +78,11 @@ class Connection:
         if "error" in answer:
             raise UserError(answer["error"])
         return answer
+
+    def clock(self) -> tuple[int, float]:
+        with self._lock:
+            boot, slot, due_ms, period = self._ask(control.CLOCK, secrets.randbits(30), 0, 1)[2].split()
+        return int(boot), int(slot) * float(period) - int(due_ms) / 1000
 
     def tell(self, request: dict[str, Any]) -> None:
         """Sends a small request once, and does not wait for its reply."""
@@ -98,6 +101,8 @@ class Connection:
             self._closed = True
 
     def _ask(self, kind: int, number: int, offset: int, total: int, part: bytes = b"") -> tuple[int, int, bytes]:
+        if self._listen_only:
+            raise UserError(f"{self.port} was opened to listen only")
         started, sent = time.monotonic(), -float("inf")
         while True:
             if time.monotonic() - sent > _RETRY_SECONDS:
@@ -109,6 +114,8 @@ class Connection:
                 _, answers, at, size = struct.unpack_from(control.PART_LAYOUT, reply)
                 if answers == number and (at == offset if kind == control.GET else size or at > offset):
                     return at, size, reply[control.PART_SIZE :]
+            if kind == control.CLOCK and self.receiver.fault:
+                raise UserError(f"the firmware is not running: {self.receiver.fault}")
             self._insist(started)
             time.sleep(0.002)
 

@@ -17,7 +17,6 @@ from isapca.firmware.config import with_changes
 from isapca.firmware.node import Node
 from isapca.firmware.pipeline import Pipeline
 from isapca.firmware.settings import check, resolve
-from isapca.firmware.storage import Storage
 from isapca.sensors import Sampler, open_sources
 from isapca.sensors.clock import Clock
 from isapca_sim.feeder import Feeder
@@ -57,7 +56,7 @@ class VirtualBoard:
         self.config = {**(config or {}), "rate": 1 / period}
         check(self.config)
         self.name = name
-        self.storage = Storage(str(storage)) if storage else None
+        self.storage = str(storage) if storage else None
         self.error: Exception | None = None
         self.node: Any = None
         self._pipeline: Any = None

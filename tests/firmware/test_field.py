@@ -79,7 +79,7 @@ def test_the_ring_of_events_is_bounded_and_spares_the_flash(tmp_path, monkeypatc
     monkeypatch.setattr(Storage, "write", lambda *arguments: writes.append(write(*arguments)))
     rig.host = None
     for slot in range(300):
-        rig.node.journal.add({"kind": "stuck", "slot": slot}, rig.node.pipeline.send_note, rig.node.boot, 0)
+        rig.node.journal.add({"kind": "stuck", "slot": slot})
         rig.run(0.5)
     assert len(writes) == journal.ENTRIES + 2
     assert len(list(tmp_path.glob("note.*"))) <= len(rig.node.journal.entries) == journal.ENTRIES

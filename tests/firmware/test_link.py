@@ -178,7 +178,7 @@ REQUESTS = st.fixed_dictionaries(
 )
 PARTS = st.builds(
     lambda *fields: struct.pack(control.PART_LAYOUT, *fields),
-    st.sampled_from([control.PUT, control.GET]),
+    st.sampled_from([control.PUT, control.GET, control.CLOCK]),
     *[st.sampled_from([0, 1, 13, 2**32 - 1])] * 3,
 )
 ACKS = st.builds(

@@ -20,11 +20,10 @@ LONG_RUN = """
 import gc, json, struct
 from isapca.firmware import control, state
 from isapca.firmware.bench import Rig
-from isapca.firmware.storage import Storage
 
-rig = Rig(CHANNELS, 4, {"checkpoint": 60}, Storage("state"))
+rig = Rig(CHANNELS, 4, {"checkpoint": 60}, "state")
 node, read, heaps, alarms = rig.node, rig.source.read, [0] * 10, 0
-requests = [{"do": "pull"}, {"do": "info"}, {"do": "set", "changes": {"max_wait": 100}}, {"do": "clock"}]
+requests = [{"do": "pull"}, {"do": "info"}, {"do": "set", "changes": {"max_wait": 100}}, {"do": "restart"}]
 
 def faulty(now):
     read(now)
@@ -32,7 +31,7 @@ def faulty(now):
 
 rig.source.read = faulty
 for block in range(BLOCKS):
-    rig.fill()
+    rig.fill(block % 20 == 0)
     if 55 <= block % 200 < 95:
         rig.inbound = b""
     elif block % 25 == 10:

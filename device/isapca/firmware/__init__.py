@@ -1,14 +1,22 @@
-"""The program that a board runs. `node` is its loop, and `start` gives that the board's own hardware."""
+"""The program that a board runs. `node` is its loop, and `start` gives that the board's own hardware.
+
+Code takes most of a board's heap, so what the loop does not use in every block is imported where it is used.
+"""
 
 import sys
 
-_PASSING = "firmware.assembly firmware.changes firmware.checks firmware.config firmware.settings sensors.checks rules"
+# Needed only to start or to change a setting.
+PASSING = "firmware.assembly firmware.changes firmware.checks firmware.config firmware.settings rules"
+PASSING += " sensors.checks monitor.checks"
+# Needed for requests, alarms and checkpoints. Loading costs samples, so these stay if there is room.
+OCCASIONAL = "firmware.commands firmware.evidence firmware.journal firmware.requests"
+OCCASIONAL += " firmware.state firmware.storage state monitor.state"
 
 
-def unload() -> None:
-    """Gives a board back the memory of the modules that only start the firmware or change its settings."""
+def unload(modules: str) -> None:
+    """Gives a board back the memory of modules that nothing refers to any more."""
     if sys.implementation.name != "cpython":
-        for name in _PASSING.split():
+        for name in modules.split():
             package, _, module = ("isapca." + name).rpartition(".")
             if sys.modules.pop("isapca." + name, None) and hasattr(sys.modules[package], module):
                 delattr(sys.modules[package], module)

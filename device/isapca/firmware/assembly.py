@@ -1,13 +1,17 @@
 """Builds a node's pipeline from its settings and its checkpoints. A board loads this only while it does so."""
 
 import gc
+import sys
+from array import array
 from binascii import crc32
 
-from isapca import ISAPCA
-from isapca.firmware import checkpoints
+from isapca import ISAPCA, kernels
+from isapca.firmware import OCCASIONAL
+from isapca.firmware.journal import Journal
 from isapca.firmware.node import fresh_number
 from isapca.firmware.pipeline import Pipeline
 from isapca.firmware.settings import resolve
+from isapca.rows import Rows
 from isapca.wire.encoder import Encoder
 
 TYPE_CHECKING = False
@@ -28,28 +32,49 @@ def start(node: "Node", config: "Table", records: "Table | None" = None) -> None
     gc.collect()
     node.config, settings = config, resolve(config)
     sampler = node.open_sampler(settings)
+    if hasattr(gc, "mem_free"):
+        _reserve_block(len(sampler.names), settings["batch_size"])
     node.boot = (node.boot + fresh_number()) & 0x3FFFFFFF
     node.channels = crc32("\n".join(list(sampler.names) + list(sampler.units)).encode())
     pipeline = build(settings, sampler, node.link.outbox.put, node.board, node.boot)
-    try:
-        if node.storage:
-            node.storage.prepare()
-    except OSError as error:
-        node.storage_fault = str(error)
-    # Code that is first loaded in the middle of a run costs samples.
-    pipeline.pca.make_rule(len(sampler.names))
-    for name in checkpoints.PARTS:
-        checkpoints.record(pipeline, name, 0)
-    events = [_restore(node, pipeline, settings, name, records) for name in checkpoints.PARTS]
+    events = [_restore(node, pipeline, settings, name, records) for name in ("model", "monitor")]
+    _prepare(node, pipeline, settings)
     adopt(node, pipeline, settings)
     if node.fault:
         events.append({"kind": "restarted", "slot": 0, "cause": node.fault})
-    for event in events:
-        if event:
-            pipeline.send_note(event)
     node.link.expect_newcomer()
     node.share_poll(sampler.poll)
     node.pipeline, node.fault = pipeline, None
+    sampler.events += [event for event in events if event]
+
+
+def _reserve_block(width: int, count: int) -> None:
+    """The kernels keep one scaled block. Later on, the heap may have no piece that large."""
+    ones = array("f", [1] * width)
+    kernels.current().scale(Rows(memoryview(array("f", range(width * count))), count), ones, ones)
+
+
+def _prepare(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
+    """Does the slow things that would cost samples later, and decides how to use the heap."""
+    width = len(pipeline.sampler.names)
+    try:
+        if storage := node.storage():
+            storage.prepare()
+    except OSError as error:
+        node.storage_fault = str(error)
+        pipeline.sampler.events.append({"kind": "storage_failed", "slot": 0, "reason": str(error)})
+    node.journal = node.journal or Journal(node)
+    pipeline.pca.make_rule(width)
+    if not hasattr(gc, "mem_free"):
+        return node.link.outbox.allocate(node.link.outbox.LARGEST)
+    gc.collect()
+    roomy = gc.mem_free() > 30_000 + 500 * width
+    for name in OCCASIONAL.split() if roomy else ():
+        if pipeline.monitor or "monitor" not in name:
+            __import__("isapca." + name)
+    # CircuitPython runs from source, and compiling it again would take more room than it frees.
+    node.tight = not roomy and sys.implementation.name == "micropython"
+    node.unclaimed = 0 if node.settings else settings["buffer"]
 
 
 def build(settings: "Table", sampler: "Any", send: "Callable[[bytes], None]", board: str, boot: int) -> Pipeline:
@@ -134,8 +159,9 @@ def _restore(node: "Node", pipeline: Pipeline, settings: "Table", name: str, rec
     """Returns an event if the checkpoint does not fit, and has been set aside."""
     if name == "monitor" and not pipeline.monitor:
         return None
+    storage = node.storage()
     try:
-        saved = records[name] if records else node.storage and node.storage.load(name)
+        saved = records[name] if records else storage and storage.load(name)
         if not saved:
             return None
         if saved["channels"] != node.channels:
@@ -150,8 +176,8 @@ def _restore(node: "Node", pipeline: Pipeline, settings: "Table", name: str, rec
     if name == "monitor":
         pipeline.monitor = _new_monitor(settings, pipeline.sampler)
     try:
-        if node.storage and not records:
-            node.storage.set_aside(name)
+        if storage and not records:
+            storage.set_aside(name)
     except OSError as error:
         node.storage_fault = str(error)
     return {"kind": "set_aside", "slot": 0, "part": name, "reason": reason}

@@ -6,10 +6,10 @@ import math
 import struct
 import time
 
-import isapca.firmware.start  # so that the heap holds all the code of a running board
 import isapca.kernels
-from isapca.firmware import control, unload
+from isapca.firmware import control
 from isapca.firmware.node import Node
+from isapca.firmware.start import start
 from isapca.sensors import Sampler, Source
 from isapca.sensors.clock import Clock
 from isapca.wire import frames
@@ -49,20 +49,15 @@ class Process(Source):
 class Rig:
     """A node whose clock stands still while it works, and whose host takes and acknowledges everything."""
 
-    def __init__(self, channels: int, k: int, config: "dict[str, Any]", storage: "Any" = None) -> None:
+    def __init__(self, channels: int, k: int, config: "dict[str, Any]", folder: "str | None" = None) -> None:
         # A stream's position serves as the time, because reading it costs as little as reading the real ticks.
         self._time = io.BytesIO()
         self.clock = Clock()
         self.clock.ms = self._time.tell
         self.source = Process(channels, k)
         self.inbound = b""
-        self.node = Node(self._open, self, self, storage)
-        self.node.share_poll = isapca.kernels.set_poll
-        from isapca.firmware.assembly import start
-
+        self.node = Node(self._open, self, self, folder)
         start(self.node, dict(config, k=k, rate=100, buffer=0, max_wait="never"))
-        del start
-        unload()
 
     def _open(self, settings: "dict[str, Any]") -> Sampler:
         return Sampler([self.source], self.clock, settings["rate"], settings["batch_size"])
@@ -77,13 +72,15 @@ class Rig:
     def send(self, payload: bytes) -> None:
         self.inbound += frames.command(payload)
 
-    def fill(self) -> None:
-        """Samples one block, for `work`."""
+    def fill(self, tidy: bool = False) -> None:
+        """Samples one block, for `work`. With `tidy`, the loop gets a turn meanwhile, as it does on a board."""
         sampler, link = self.node.pipeline.sampler, self.node.link
         self.send(struct.pack(control.ACK_LAYOUT, control.ACK, link.run, link.outbox.sent, 0))
         end = sampler.slot + sampler.block_rows
         while sampler.slot < end:
             self._time.seek(10 * sampler.slot & 0x1FFFFFFF)
+            if sampler.slot == end - 9 and tidy:
+                self.node.step()
             sampler.poll()
 
     def work(self) -> None:
@@ -119,10 +116,12 @@ def run(
         if prefix:
             pipeline.encoder.set_max_error([_NOISE * (1 + i % 7) for i in range(channels)])
         _measure(rig, warm, spent)
-        start = node.link.outbox.head
+        head = node.link.outbox.head
         parts = result[prefix + "stages"] = _measure(rig, blocks, spent)
         result[total] = sum(parts.values()) - parts["link"]
-        result[prefix + "bytes_per_row"] = (node.link.outbox.head - start) / (blocks * pipeline.sampler.block_rows)
+        result[prefix + "bytes_per_row"] = (node.link.outbox.head - head) / (blocks * pipeline.sampler.block_rows)
+        rig.fill(True)
+        rig.work()
         gc.collect()
         result[prefix + "heap"] = _allocated() or None
     result["learn"] = result["stages"]["learn"]
@@ -132,9 +131,9 @@ def run(
 
 def _timed(function: "Any", stage: str, spent: "dict[str, int]") -> "Any":
     def timed(*arguments: "Any") -> "Any":
-        start = _ticks()
+        began = _ticks()
         result = function(*arguments)
-        spent[stage] += (_ticks() - start) & 0x3FFFFFFF
+        spent[stage] += (_ticks() - began) & 0x3FFFFFFF
         return result
 
     return timed

@@ -1,6 +1,6 @@
 """The commands that change a node. Each either takes full effect or leaves the node as it was."""
 
-from isapca.firmware import assembly, checkpoints
+from isapca.firmware import assembly
 from isapca.firmware.settings import check, merge, resolve
 
 TYPE_CHECKING = False
@@ -91,7 +91,8 @@ def _restart(node: "Node", config: "Table") -> None:
     """Rebuilds the pipeline around what it has learned."""
     old = node.config
     records = node.pipeline and {
-        part: checkpoints.record(node.pipeline, part, node.channels) for part in checkpoints.PARTS
+        name: part and {"channels": node.channels, "state": part.state()}
+        for name, part in (("model", node.pipeline.pca), ("monitor", node.pipeline.monitor))
     }
     try:
         assembly.start(node, config, records)
@@ -103,12 +104,13 @@ def _restart(node: "Node", config: "Table") -> None:
 
 
 def _remember(node: "Node", with_checkpoint: bool) -> bool:
-    if not node.storage:
+    storage = node.storage()
+    if not storage:
         return False
     if with_checkpoint:
-        checkpoints.save(node)
+        node.checkpoint()
     try:
-        node.storage.save("settings", {"flashed": node.flashed, "config": node.config})
+        storage.save("settings", {"flashed": node.flashed, "config": node.config})
     except OSError as error:
         node.storage_fault = str(error)
         return False

@@ -5,7 +5,7 @@ import sys
 
 import isapca
 from isapca import kernels
-from isapca.firmware import unload
+from isapca.firmware import PASSING, unload
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,9 +22,6 @@ def obey(node: "Node", request: "Table") -> "Table":
         return _info(node)
     if name != "set" and not pipeline:
         raise ValueError("the firmware is not running: %s" % node.fault)
-    if name == "clock":
-        sampler = pipeline.sampler
-        return {"boot": node.boot, "slot": sampler.slot, "period": sampler.period, "due_ms": sampler.due_in()}
     if name == "restart":
         node.link.expect_newcomer()
         return {}
@@ -39,7 +36,7 @@ def obey(node: "Node", request: "Table") -> "Table":
 
             return getattr(changes, "do_" + name)(node, request)
         finally:
-            unload()
+            unload(PASSING)
     raise ValueError("this firmware has no command %r: update it with `isapca flash`" % (name,))
 
 
@@ -56,9 +53,10 @@ def _info(node: "Node") -> "Table":
         "config": node.config,
         "buffer_size": box.size,
         "buffered": box.head - box.tail,
-        "notes_waiting": len(node.journal.entries),
-        "heap_free": gc.mem_free() if hasattr(gc, "mem_free") else None,
+        "notes_waiting": len(node.journal.entries) if node.journal else 0,
     }
+    node.poll()
+    info["heap_free"] = gc.mem_free() if hasattr(gc, "mem_free") else None
     pipeline = node.pipeline
     if pipeline:
         sampler = pipeline.sampler

@@ -33,6 +33,6 @@ def load_config(node: "Node", path: str) -> "dict[str, Any]":
 def with_changes(node: "Node", config: "dict[str, Any]", flashed: int) -> "dict[str, Any]":
     """Changes belong to the config that they were made to, whose checksum is `flashed`."""
     node.flashed = flashed
-    saved = node.storage.load("settings") if node.storage else None
+    saved = (storage := node.storage()) and storage.load("settings")
     node.config = saved["config"] if saved and saved.get("flashed") == flashed else config
     return node.config

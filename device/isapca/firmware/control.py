@@ -5,7 +5,7 @@ VERSION = 1
 # From the host.
 ACK, ACK_LAYOUT = 65, "<BIQB"  # run, position, flags
 AGAIN, LEAVING = 1, 2
-PUT, GET = 80, 71  # a part of a request; a call for a part of its reply
+PUT, GET, CLOCK = 80, 71, 84  # a part of a request; a call for a part of its reply; a call for the time
 
 # From the board.
 MARK, MARK_LAYOUT = 77, "<BBIQIIB"  # version, run, start, length, CRC, whether nothing older is kept

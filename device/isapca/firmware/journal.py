@@ -4,112 +4,88 @@ from isapca.sensors.clock import since
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-    from isapca.firmware.link import Link
-    from isapca.firmware.storage import Storage
+    from isapca.firmware.node import Node
 
     Table = dict[str, Any]
 
 ENTRIES = 32
-_PREFIX = "note."
 _PATIENCE_MS = 5000  # a host that confirms within this spares the flash, and the samples that writing it costs
 _REFILL_MS = 60_000  # after a burst of ENTRIES writes, the flash gets one each minute
 
 
 class _Entry:
-    def __init__(self, number: int, note: "Table | None", boot: int = 0, channels: int = 0, made: int = 0) -> None:
-        self.file = _PREFIX + str(number)
-        self.note = note  # None once it is on the flash
-        self.boot = boot
-        self.channels = channels
+    def __init__(self, number: int, record: "Table | None" = None, made: int = 0) -> None:
+        self.file = "note.%d" % number
+        self.record = record  # None once it is on the flash
         self.made = made
         self.start = self.end = -1  # its place in the outbox
 
 
 class Journal:
-    def __init__(self, link: "Link", storage: "Storage | None", clock: "Any") -> None:
-        self._link = link
-        self._storage = storage
-        self._clock = clock
-        numbers = [file[len(_PREFIX) :] for file in (storage.files() if storage else ()) if file.startswith(_PREFIX)]
-        stored = sorted(int(number) for number in numbers if number.isdigit())
-        self.entries = [_Entry(number, None) for number in stored]
+    def __init__(self, node: "Node") -> None:
+        self._node, self._storage, self._ms = node, node.storage(), node.hardware.clock.ms
+        files = self._storage.files() if self._storage else ()
+        stored = sorted([int(file[5:]) for file in files if file.startswith("note.") and file[5:].isdigit()])
+        self.entries = [_Entry(number) for number in stored]
         self._next = stored[-1] + 1 if stored else 0
-        self._writes = ENTRIES
-        self._refilled = clock.ms()
+        self._writes, self._refilled = ENTRIES, self._ms()
 
-    def add(self, note: "Table", send: "Callable[[Table], None]", boot: int, channels: int) -> None:
-        """`channels` is a checksum of the channels' names, without which evidence cannot be read."""
+    def add(self, note: "Table") -> None:
         for entry in self.entries:
-            if entry.note and "slots" in entry.note and "slots" in note:
+            if entry.record and "slots" in entry.record["note"] and "slots" in note:
                 self._forget(entry)  # there is room in memory for one lot of evidence
                 break
         if len(self.entries) >= ENTRIES:
             self._forget(self.entries[0])
-        self.entries.append(_Entry(self._next, note, boot, channels, self._clock.ms()))
+        record = {"note": note, "boot": self._node.boot, "channels": self._node.channels}
+        self.entries.append(_Entry(self._next, record, self._ms()))
         self._next += 1
-        self._send(self.entries[-1], note, send)
+        self._send(self.entries[-1], record)
 
-    def tend(self, send: "Callable[[Table], None]", boot: int, channels: int) -> None:
+    def tend(self) -> None:
         """Forgets, resends or stores one entry, if any needs it."""
-        link, box = self._link, self._link.outbox
+        attached, box = self._node.link.attached, self._node.link.outbox
         for entry in self.entries:
             if entry.start >= box.lost and entry.end <= box.tail:
                 return self._forget(entry)
-            if link.attached and entry.start < box.lost and box.head - box.tail <= box.size >> 2:
-                return self._resend(entry, send, boot, channels)
-            if (
-                entry.note
-                and self._storage
-                and (not link.attached or since(self._clock.ms(), entry.made) > _PATIENCE_MS)
-                and self._may_write()
-            ):
-                return self._store(entry, self._storage)
+            if attached and entry.start < box.lost and box.head - box.tail <= box.size >> 2:
+                return self._send(entry, entry.record or self._read(entry))
+            if entry.record and self._storage and (not attached or since(self._ms(), entry.made) > _PATIENCE_MS):
+                return self._store(entry)
 
-    def _send(self, entry: _Entry, note: "Table", send: "Callable[[Table], None]") -> None:
-        entry.start = self._link.outbox.head
-        send(note)
-        entry.end = self._link.outbox.head
-
-    def _resend(self, entry: _Entry, send: "Callable[[Table], None]", boot: int, channels: int) -> None:
-        record = _record(entry)
-        if not entry.note and self._storage:
-            try:
-                record = self._storage.read(entry.file) or record
-            except ValueError:
-                pass  # a newer version wrote it
-        note = record["note"]
-        if not note or ("slots" in note and record["channels"] != channels):
+    def _send(self, entry: _Entry, record: "Table | None") -> None:
+        node = self._node
+        if not record or ("slots" in record["note"] and record["channels"] != node.channels):
             return self._forget(entry)
-        if record["boot"] != boot:
-            note["boot"] = record["boot"]
-        self._send(entry, note, send)
+        if record["boot"] != node.boot:
+            record["note"]["boot"] = record["boot"]
+        entry.start = node.link.outbox.head
+        node.pipeline.send_note(record["note"])
+        entry.end = node.link.outbox.head
 
-    def _may_write(self) -> bool:
-        now = self._clock.ms()
-        earned = abs(since(now, self._refilled)) // _REFILL_MS
-        if earned:
-            self._writes, self._refilled = min(ENTRIES, self._writes + earned), now
-        return self._writes > 0
-
-    def _store(self, entry: _Entry, storage: "Storage") -> None:
+    def _read(self, entry: _Entry) -> "Table | None":
         try:
-            storage.write(entry.file, _record(entry))
-            self._writes -= 1
-            entry.note = None
+            return self._storage.read(entry.file)
+        except ValueError:
+            return None  # a newer version wrote it
+
+    def _store(self, entry: _Entry) -> None:
+        earned = abs(since(self._ms(), self._refilled)) // _REFILL_MS
+        if earned:
+            self._writes, self._refilled = min(ENTRIES, self._writes + earned), self._ms()
+        try:
+            if self._writes:
+                self._storage.write(entry.file, entry.record)
+                self._writes, entry.record = self._writes - 1, None
         except OSError:
             self._writes = 0
 
     def _forget(self, entry: _Entry) -> None:
         self.entries.remove(entry)
-        if self._storage and not entry.note:
-            try:
+        try:
+            if not entry.record:
                 self._storage.remove(entry.file)
-            except OSError:
-                pass  # it is sent again after the next start
-
-
-def _record(entry: _Entry) -> "Table":
-    return {"note": entry.note, "boot": entry.boot, "channels": entry.channels}
+        except OSError:
+            pass  # it is sent again after the next start

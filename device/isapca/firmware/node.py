@@ -2,32 +2,27 @@
 
 import gc
 import os
+import sys
 
-from isapca.firmware import checkpoints
-from isapca.firmware.commands import obey
-from isapca.firmware.journal import Journal
+from isapca.firmware import OCCASIONAL, control, unload
 from isapca.firmware.link import Link
-from isapca.firmware.requests import Requests, describe
+from isapca.sensors.clock import since
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from isapca.firmware.storage import Storage
     from isapca.rows import Rows
 
     Table = dict[str, Any]
-
-_MOST_BUFFER = 1 << 18
-_WRITES_A_STEP = 8
-_free: "Any" = getattr(gc, "mem_free", None)
 
 
 class Node:
     """`open_sampler(settings)` gives the rows, and `hardware` has the `clock` and the alarm's `pin(number)`.
 
-    `assembly.start` gives it a pipeline. Without one, `serve` still answers the host, and tells it the `fault`.
+    `folder` is where its state goes, if anywhere; `Storage` explains `unlock`. `assembly.start` gives the node a
+    pipeline. Without one, `serve` still answers the host, and tells it the `fault`.
     """
 
     def __init__(
@@ -35,13 +30,15 @@ class Node:
         open_sampler: "Callable[[Table], Any]",
         hardware: "Any",
         console: "Any",
-        storage: "Storage | None" = None,
+        folder: "str | None" = None,
         board: str = "board",
+        unlock: "Callable[[bool], object] | None" = None,
     ) -> None:
-        self.open_sampler, self.hardware, self.storage, self.board = open_sampler, hardware, storage, board
+        self.open_sampler, self.hardware, self.board = open_sampler, hardware, board
         self.link = Link(console, hardware.clock, fresh_number())
-        self.journal = Journal(self.link, storage, hardware.clock)
         self.pipeline: Any = None
+        self.journal: Any = None
+        self.requests: Any = None
         self.alarm_pin: Any = None
         self.share_poll: Callable[[Any], object] = bool  # on a board, hands the sampler's poll to the kernels
         self.config: Table = {}
@@ -50,14 +47,11 @@ class Node:
         self.storage_fault: str | None = None
         self.boot = self.checkpoint_slot = self.checkpoint_rows = 0
         self.flashed = self.channels = 0  # checksums of the config file and of the channels' names
-        self._requests = Requests()
+        self.tight = False  # whether the heap is too small to keep occasional code
+        self.unclaimed = 0.0  # the share of the free heap that the outbox has yet to take
+        self._flash: Any = folder and (folder, unlock, self.poll, {})
         self._untidy = False
         self._tidied = 0
-        self._buffer_share: float | None = 0
-        if storage:
-            storage.poll = self.poll
-        if not _free:
-            self.link.outbox.allocate(_MOST_BUFFER)
 
     def step(self) -> bool:
         """One turn of the loop. Says whether there was anything to do."""
@@ -86,8 +80,8 @@ class Node:
         for note in notes:
             self._note(note)
         if rows.slot >= self.checkpoint_slot:
-            checkpoints.save(self)
-        self._untidy = bool(_free)
+            self.checkpoint()
+        self._untidy = hasattr(gc, "mem_free")
 
     def serve(self) -> bool:
         """Listens to the host, and writes as much as the console takes without waiting."""
@@ -97,9 +91,9 @@ class Node:
             self._answer(payload)
         if self.fault:
             link.complain(self.fault)
-        elif self.journal.entries:
-            self.journal.tend(self.pipeline.send_note, self.boot, self.channels)
-        for wrote in range(_WRITES_A_STEP):
+        elif self.journal and self.journal.entries:
+            self.journal.tend()
+        for wrote in range(8):
             self.poll()
             if not link.pump():
                 return heard is not None or wrote > 0
@@ -129,49 +123,69 @@ class Node:
         if error:
             self.fault = describe(error)
 
+    def storage(self) -> "Any":
+        from isapca.firmware.storage import Storage
+
+        return self._flash and Storage(*self._flash)
+
+    def checkpoint(self) -> None:
+        """A flash that is full or read-only is reported once, and tried again at the next checkpoint."""
+        slot, fault = self.pipeline.sampler.slot, None
+        self.checkpoint_slot = slot + self.checkpoint_rows
+        try:
+            # Each part is a record of its own, so that only one is in memory at a time.
+            for name, part in ("model", self.pipeline.pca), ("monitor", self.pipeline.monitor):
+                if part and self._flash:
+                    self.storage().save(name, {"channels": self.channels, "state": part.state()})
+        except (OSError, MemoryError) as error:
+            fault = describe(error)
+            if not self.storage_fault:
+                self.pipeline.send_note({"kind": "storage_failed", "slot": slot, "reason": fault})
+        self.storage_fault = fault
+
     def _note(self, note: "Table") -> None:
         """Sends an event or evidence, and keeps it until a host has it."""
         kind = note.get("kind")
-        if kind in ("paused", "resumed"):
-            self.pipeline.send_note(note)
-        else:
-            self.journal.add(note, self.pipeline.send_note, self.boot, self.channels)
         if kind == "commissioned":
             # Without this, a power cut during a fault would have the monitor commission on the fault.
             self.checkpoint_slot = 0
+        if kind in ("paused", "resumed"):
+            return self.pipeline.send_note(note)
+        from isapca.firmware.journal import Journal
+
+        self.journal = self.journal or Journal(self)
+        self.journal.add(note)
 
     def _answer(self, payload: bytes) -> None:
-        requests = self._requests
-        try:
-            request = requests.receive(payload)
-            if request is not None:
-                self.poll()
-                if request.get("do") == "set" and self.pipeline:
-                    self.flush()  # here, not deeper: CircuitPython's stack holds about twenty calls
-                reply = obey(self, request)
-                self.poll()
-                requests.reply(reply)
-        except Exception as error:
-            requests.reply({"error": describe(error)})
-            if not self.pipeline and not self.fault:
-                self.stop(error)
-        self.poll()
-        self.link.reply(requests.response())
+        if payload and payload[0] == control.CLOCK and self.pipeline:
+            sampler = self.pipeline.sampler
+            time = "%d %d %d %r" % (self.boot, sampler.slot, sampler.due_in(), sampler.period)
+            return self.link.reply(bytes((control.REPLY,)) + payload[1 : control.PART_SIZE] + time.encode())
+        from isapca.firmware.requests import Requests
+
+        self.requests = self.requests or Requests(self)
+        self.link.reply(self.requests.answer(payload))
 
     def _tidy(self) -> None:
         """Collects garbage just after a sample, when the pause has two periods to fit in, before it is forced to."""
         sampler, box = self.pipeline.sampler, self.link.outbox
         self._untidy = False
-        if self._buffer_share is None:
-            if sampler.period > 0.007 and not 0 <= (sampler.slot - self._tidied) * sampler.period < 0.25:
-                self._tidied = sampler.slot
-                gc.collect()
-        elif not self._buffer_share:
+        if self.requests and since(self.hardware.clock.ms(), self.requests.asked) > 20_000:
+            self.requests = None
+        if self.tight and "isapca.firmware.state" in sys.modules and not self.requests:
+            if self.journal and not self.journal.entries:
+                self.journal = None
+            if not self.journal:
+                unload(OCCASIONAL)
+        if self.unclaimed or (
+            sampler.period > 0.007 and not 0 <= (sampler.slot - self._tidied) * sampler.period < 0.25
+        ):
+            self._tidied = sampler.slot
             gc.collect()
-            self._buffer_share, self._untidy = self.settings["buffer"] or None, True
-        else:
+        if self.unclaimed:
             # The first block has shown what the pipeline needs, and the outbox gets its share of the rest.
-            size, self._buffer_share = min(_MOST_BUFFER, int(self._buffer_share * _free())), None
+            self.poll()
+            size, self.unclaimed = min(box.LARGEST, int(self.unclaimed * gc.mem_free())), 0  # type: ignore[attr-defined]
             while size > box.size:
                 self.poll()
                 try:
@@ -183,3 +197,9 @@ class Node:
 def fresh_number() -> int:
     """From 1 to 2**29, and different from one start to the next."""
     return (int.from_bytes(os.urandom(4), "little") >> 3) + 1
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "the board is out of memory: use fewer channels, or a smaller k, batch_size or buffer"
+    return str(error) if isinstance(error, (ValueError, OSError)) else "%s: %s" % (type(error).__name__, error)

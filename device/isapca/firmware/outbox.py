@@ -10,6 +10,8 @@ class Outbox:
     A host can start decoding only where the encoder restarted, so a full ring forgets up to the next such place.
     """
 
+    LARGEST = 1 << 18
+
     def __init__(self) -> None:
         self.tail = self.sent = self.head = 0
         self.lost = 0  # the ring overflowed up to here

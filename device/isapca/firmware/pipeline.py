@@ -1,7 +1,5 @@
 """What happens to each block of rows."""
 
-from isapca.firmware.evidence import Evidence, rows_of
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -23,7 +21,7 @@ class Pipeline:
         self.monitor = monitor
         self.encoder = encoder
         self.learning = True
-        self._evidence: Evidence | None = None
+        self._evidence: Any = None
 
     def process(self, rows: "Rows", room: int = 1 << 20) -> "list[Table]":
         """Sends the block. Returns its notes for `send_note`: events, and evidence of at most `room` bytes."""
@@ -39,6 +37,8 @@ class Pipeline:
 
     def send_note(self, note: "Table") -> None:
         if "slots" in note:
+            from isapca.firmware.evidence import rows_of
+
             self.encoder.evidence(rows_of(note), note.get("boot"))
         else:
             self.encoder.event(note)
@@ -55,6 +55,8 @@ class Pipeline:
             self._evidence.add(rows)
         for event in events:
             if event["kind"] == "alarm":
+                from isapca.firmware.evidence import Evidence
+
                 notes += self.last_notes()
                 width = len(self.sampler.names)
                 each_side = max(1, min(_EVIDENCE_ROWS, room // (8 * width)))

@@ -2,10 +2,11 @@
 
 import io
 import struct
-import sys
 
 from isapca.firmware import control
 from isapca.firmware import state as codec
+from isapca.firmware.commands import obey
+from isapca.firmware.node import Node, describe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,16 +16,34 @@ _REPLY_PART = 384
 
 
 class Requests:
-    """For each payload: `receive` it, `reply` if that gave a request or raised, and send the `response`."""
-
-    def __init__(self) -> None:
+    def __init__(self, node: Node) -> None:
+        self.asked = 0
+        self._node = node
         self._number = -1
         self._request: Any = None
         self._received = 0
         self._reply: list[Any] = []
         self._wanted: int | None = None
 
-    def receive(self, payload: bytes) -> "dict[str, Any] | None":
+    def answer(self, payload: bytes) -> "bytes | None":
+        """Whatever a request raises goes to the host as {"error": message}."""
+        node = self._node
+        try:
+            request = self._receive(payload)
+            if request is not None:
+                node.poll()
+                if request.get("do") == "set" and node.pipeline:
+                    node.flush()  # here, not deeper: CircuitPython's stack holds about twenty calls
+                self._keep(obey(node, request))
+        except Exception as error:
+            self._keep({"error": describe(error)})
+            if not node.pipeline and not node.fault:
+                node.stop(error)
+        node.poll()
+        self.asked = node.hardware.clock.ms()
+        return self._response()
+
+    def _receive(self, payload: bytes) -> "dict[str, Any] | None":
         self._wanted = None
         if len(payload) < control.PART_SIZE:
             return None
@@ -45,13 +64,14 @@ class Requests:
         stream.seek(0)
         return codec.unpack(stream, total)
 
-    def reply(self, reply: "dict[str, Any]") -> None:
+    def _keep(self, reply: "dict[str, Any]") -> None:
+        self._node.poll()
         self._request = None
         self._reply = codec.pack(reply)
         for index, piece in enumerate(self._reply):
             self._reply[index] = bytes(piece)
 
-    def response(self) -> "bytes | None":
+    def _response(self) -> "bytes | None":
         offset, total = self._wanted, sum([len(piece) for piece in self._reply])
         if offset is None:
             return None
@@ -65,16 +85,3 @@ class Requests:
             part += piece[skip : skip + _REPLY_PART - len(part)]
             skip = max(0, skip - len(piece))
         return struct.pack(control.PART_LAYOUT, control.REPLY, self._number, offset, total) + part
-
-
-def describe(error: Exception) -> str:
-    """A ValueError is worded for the user already. Anything else is unforeseen, and its place helps."""
-    if isinstance(error, MemoryError):
-        return "the board is out of memory: use fewer channels, or a smaller k, batch_size or buffer"
-    if isinstance(error, ValueError):
-        return str(error)
-    trace = io.StringIO()
-    if hasattr(sys, "print_exception"):
-        sys.print_exception(error, trace)
-    places = [" (%s)" % line.strip() for line in trace.getvalue().split("\n") if line.startswith("  File")]
-    return "%s: %s%s" % (type(error).__name__, error, "".join(places[-1:]))

@@ -1,11 +1,11 @@
 """Runs the node on this board's own hardware."""
 
+import gc
 import sys
 
 from isapca import kernels
-from isapca.firmware import unload
+from isapca.firmware import PASSING, unload
 from isapca.firmware.node import Node
-from isapca.firmware.storage import Storage
 from isapca.sensors import Sampler, open_hardware, open_sources
 from isapca.sensors.clock import since
 
@@ -45,7 +45,7 @@ def main(config_file: str = "isapca.json", folder: str = "isapca-state") -> None
                     node.serve()
                     clock.sleep(5)
                 else:
-                    _start(node, config_file)
+                    start(node, config_file)
             except Exception as error:
                 node.stop(error)
                 again = retry_ms and 0 <= since(clock.ms(), failed) < 2 * _LONGEST_RETRY_MS
@@ -62,20 +62,25 @@ def _new_node(folder: str) -> Node:
         return Sampler(open_sources(settings, hardware), hardware.clock, settings["rate"], settings["batch_size"])
 
     hardware = open_hardware()
-    node = Node(open_sampler, hardware, runtime.Console(), Storage(folder, runtime.unlock), runtime.board_id())
-    node.share_poll = kernels.set_poll
-    return node
+    return Node(open_sampler, hardware, runtime.Console(), folder, runtime.board_id(), runtime.unlock)
 
 
-def _start(node: Node, config_file: str) -> None:
+def start(node: Node, config: "str | dict[str, Any]") -> None:
+    """`config` is the name of a config file, or a checked config."""
+    # Collecting often packs the code together, and leaves the free heap in one piece.
+    threshold = getattr(gc, "threshold", bool)
+    threshold(4096)
     try:
-        from isapca.firmware.config import load_config
+        if isinstance(config, str):
+            from isapca.firmware.config import load_config
 
-        config = load_config(node, config_file)
-        del load_config
-        unload()
-        from isapca.firmware.assembly import start
+            config = load_config(node, config)
+            del load_config
+            unload(PASSING)
+        from isapca.firmware import assembly
 
-        start(node, config)
+        node.share_poll = kernels.set_poll
+        assembly.start(node, config)
     finally:
-        unload()
+        unload(PASSING)
+        threshold(-1)

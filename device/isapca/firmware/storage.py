@@ -17,11 +17,17 @@ class Storage:
     `unlock(True)` and `unlock(False)`, and raises OSError if the flash refuses.
     """
 
-    def __init__(self, folder: str, unlock: "Callable[[bool], object] | None" = None) -> None:
+    def __init__(
+        self,
+        folder: str,
+        unlock: "Callable[[bool], object] | None" = None,
+        poll: "Callable[[], object]" = bool,
+        generations: "dict[str, int] | None" = None,
+    ) -> None:
         self._folder = folder + "/"
         self._unlock = unlock or bool
-        self._generations: dict[str, int] = {}
-        self.poll: Callable[[], object] = bool  # called between the steps of a write, so that sampling goes on
+        self.poll = poll  # called between the steps of a write, so that sampling goes on
+        self._generations = {} if generations is None else generations  # the caller's may outlive this object
 
     def prepare(self) -> None:
         """Makes the folder. That is slow, so a board does it before it starts to sample."""
@@ -70,6 +76,7 @@ class Storage:
             return None
 
     def write(self, file: str, state: "dict[str, Any]") -> None:
+        self.poll()
         self.prepare()
         self._change(self._write, file, codec.pack(state))
 
