@@ -68,21 +68,23 @@ class Scaler:
         self.wait -= 1
         if self.wait and not self.clipped:
             return block
+        # The scale that each channel asks for, or 0. A dict would scatter long-lived floats all over a board's heap.
+        needed = array("f", bytes(4 * len(self.origin)))
         offsets = kernels.current().unpack(self.offset)
-        grown = self._make_room(rows, offsets)
+        grown = self._make_room(rows, offsets, needed)
         if grown:
-            block = self._rescale(rows, offsets, grown)
-        needed = self._survey(rows, block, offsets, grown) if grown or not self.wait else {}
+            block = self._rescale(rows, offsets, needed)
+        changes = self._survey(rows, block, offsets, needed) if grown or not self.wait else 0
         if grown:
             self.wait = self.interval = 1  # the room may not be needed for long
         elif not self.wait:
-            settled = 8 * len(needed) < len(offsets)
+            settled = 8 * changes < len(offsets)
             self.wait = self.interval = min(2 * self.interval, _SETTLED_BLOCKS if settled else _MOVING_BLOCKS)
-        return self._rescale(rows, offsets, needed) if needed else block
+        return self._rescale(rows, offsets, needed) if changes else block
 
     def means(self) -> array:
         offsets = kernels.current().unpack(self.offset)
-        return array("f", [origin + offset * scale for origin, offset, scale in zip(self.origin, offsets, self.scale)])
+        return array("f", (origin + offset * scale for origin, offset, scale in zip(self.origin, offsets, self.scale)))
 
     def _range(self, rows: "Rows", i: int) -> "tuple[float, float, float] | None":
         """The lowest, middle and highest reading of channel `i`, spikes aside."""
@@ -101,9 +103,9 @@ class Scaler:
             first += 1
         return column[first], column[(first + last + 1) >> 1], column[last]
 
-    def _make_room(self, rows: "Rows", offsets: array) -> "dict[int, float]":
-        """The scales that saturated channels need for their readings to fit."""
-        needed = {}
+    def _make_room(self, rows: "Rows", offsets: array, needed: array) -> bool:
+        """Asks for scales at which the saturated channels' readings fit. Returns whether any must grow."""
+        grown = False
         for i in self.clipped:
             found = self._range(rows, i)
             if found:
@@ -113,28 +115,27 @@ class Scaler:
                 centre = self.origin[i] + offsets[i] * self.scale[i]
                 scale = max(high - centre, centre - low) * (1.25 / LIMIT)
                 if scale > self.scale[i] or self.spread[i] < 0:
-                    needed[i] = scale
-        return needed
+                    needed[i], grown = scale + _SMALLEST, True
+        return grown
 
-    def _survey(self, rows: "Rows", block: "Stack", offsets: array, grown: "dict[int, float]") -> "dict[int, float]":
-        """Learns spreads from the block, and returns the scales that should change.
+    def _survey(self, rows: "Rows", block: "Stack", offsets: array, needed: array) -> int:
+        """Learns spreads from the block, asks anew for the scales that should change, and returns how many.
 
-        When a survey is due, the block stands for all since the last one. Otherwise only the `grown` channels learn.
+        The channels that have just grown learn from it as from one block. If a survey is due, the others learn too, and
+        for them it stands for all since the last survey.
         """
         kernel, count, width = kernels.current(), rows.count, len(offsets)
-        own = usual = self._share(count)
-        channels = list(grown)
+        own, usual, changes = self._share(count), 0.0, 0
         if not self.wait:
-            usual = self._share(self.rows - self.surveyed)
-            channels = [i for i in range(width) if i in grown or i not in self.clipped]
-            self.surveyed = self.rows
+            usual, self.surveyed = self._share(self.rows - self.surveyed), self.rows
         means = kernel.unpack(kernel.cross(kernel.pack([1 / count] * count, 1), block))
         energies, poll, root, weights = kernel.energies(block), kernel.poll, sqrt, self.weights
-        origins, levels, spreads, scales, needed = self.origin, self.level, self.spread, self.scale, {}
+        origins, levels, spreads, scales = self.origin, self.level, self.spread, self.scale
         faint, low = _FAINT * _FAINT, 1 / _DRIFT
-        for i in channels:
-            energy, mean, scale, share = energies[i], means[i], scales[i], own if i in grown else usual
-            if not energy and i in self.missing:
+        for i in range(width):
+            share = own if needed[i] else usual if i not in self.clipped else 0
+            needed[i], energy, mean, scale = 0, energies[i], means[i], scales[i]
+            if not share or (not energy and i in self.missing):
                 continue
             if spreads[i] < 0:
                 levels[i], spreads[i], share = origins[i], 0.0, 1.0
@@ -149,12 +150,14 @@ class Scaler:
                 new /= weights[i]
             if variance < faint * old * old and self._recover(rows, i, offsets):
                 needed[i] = spreads[i]
+                changes += 1
             elif not (low < new < _DRIFT and -4 < offsets[i] < 4 and self.standardize):
                 # No reading of this block lies further out than the root of its energy, so that much still fits.
-                needed[i] = scale * max(new, min(1, root(energy) / LIMIT))
+                needed[i] = scale * max(new, min(1, root(energy) / LIMIT)) + _SMALLEST
+                changes += 1
             if not i & 7:
                 poll()
-        return needed
+        return changes
 
     def _share(self, rows: int) -> float:
         return max(rows / self.rows, forgotten(rows, self.half_life))
@@ -169,19 +172,20 @@ class Scaler:
         self.spread[i], offsets[i] = LIMIT * (found[2] - found[0]), 0.0
         return True
 
-    def _rescale(self, rows: "Rows", offsets: array, needed: "dict[int, float]") -> "Stack":
+    def _rescale(self, rows: "Rows", offsets: array, needed: array) -> "Stack":
         """Takes on new scales, moves those channels' origins to their means, and scales the rows again."""
         kernel, origins, scales = kernels.current(), self.origin, self.scale
         if not self.standardize:
-            floor = FINEST * max([abs(x + offset * scale) for x, offset, scale in zip(origins, offsets, scales)])
+            floor = FINEST * max(abs(x + offset * scale) for x, offset, scale in zip(origins, offsets, scales))
             # Some channels can only raise the shared scale. It falls when all have been looked at.
-            self.unit = max(self.unit if len(needed) < len(origins) else _SMALLEST, floor, max(needed.values()))
-            needed = dict.fromkeys(range(len(origins)), self.unit)
-        for i, scale in needed.items():
-            old, shift = origins[i], offsets[i] * scales[i]
-            origins[i] = old + shift
-            scales[i] = max(scale, FINEST * abs(origins[i]), _SMALLEST)
-            offsets[i] = (old - origins[i] + shift) / scales[i]
+            self.unit = max(_SMALLEST if all(needed) else self.unit, floor, max(needed))
+        for i, scale in enumerate(needed):
+            scale = scale if self.standardize else self.unit
+            if scale:
+                old, shift = origins[i], offsets[i] * scales[i]
+                origins[i] = old + shift
+                scales[i] = max(scale, FINEST * abs(origins[i]), _SMALLEST)
+                offsets[i] = (old - origins[i] + shift) / scales[i]
             if not i & 7:
                 kernel.poll()
         self.offset = kernel.pack(offsets, 1)
