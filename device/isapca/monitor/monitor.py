@@ -26,7 +26,7 @@ class Monitor:
     "normal" rows only, "always", or nothing ("frozen"). With a `run_channel`, the monitor pauses unless that channel
     has been over `run_above` for `settle` rows. `sensitivity` (0.25 to 4) and `learning` may be changed at any time.
 
-    Modules that a healthy board may never need are imported where they are used, to spare its heap.
+    Modules that a board's usual run does not need are imported where they are used, to spare its heap.
     """
 
     def __init__(

@@ -4,8 +4,11 @@ from math import sqrt
 
 from isapca import kernels
 from isapca.monitor.drift import Drift
+from isapca.monitor.gaps import bridge
+from isapca.monitor.ranges import centre, reach
 from isapca.monitor.stuck import Stuck
 from isapca.monitor.table import EPOCH, GROUP
+from isapca.monitor.turn import Turn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -68,8 +71,6 @@ class Reference:
             self._explained += kernel.energy(table.scores)
             self._total += kernel.energy(table.pooled)
             if not (self.drift.steady or self.drift.active):
-                from isapca.monitor.turn import Turn
-
                 self._turn = self._turn or Turn(subspace, signals.width)
                 self._turn.learn(kernel.scale(rows, signals.origin, signals.scale)[0], count)
         if epoch == 1 and steady and not calibrating and peak < bound:
@@ -101,15 +102,11 @@ class Reference:
         # Only a new normal or a channel that wakes up gets a new range: an excursion comes back.
         for channel in clipped if self.left > 0 else ():
             if not self.seen or signals.still[channel]:
-                from isapca.monitor.ranges import reach
-
                 reach(signals, rows, channel)
                 block = None
         if block is None:
             block = scale(rows, signals.origin, signals.scale)[0]
         if missing or self.absent:
-            from isapca.monitor.gaps import bridge
-
             self.lost = bridge(self, rows, block, missing)
         return block
 
@@ -139,8 +136,6 @@ class Reference:
         if not self.epoch:
             self._weigh()
             if signals.off_centre:
-                from isapca.monitor.ranges import centre
-
                 centre(signals)
         self.epoch = (self.epoch + 1) & 15
         self._rows = 0

@@ -64,7 +64,7 @@ class Signals:
             least = _STILL
         elif width <= signal < 2 * width:
             least = max(least, _RESIDUAL_FLOOR / get(GAIN, signal - width))
-        if signal < width and abs(get(MEAN, signal)) > 1 / 16:
+        if signal < width and abs(get(MEAN, signal)) > 1 / 8:
             self.off_centre = True
         gain = 1 / sqrt(max(noise, least * least))
         table.put(GAIN, signal, gain)
