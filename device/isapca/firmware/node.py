@@ -143,6 +143,16 @@ class Node:
                 self.pipeline.send_note({"kind": "storage_failed", "slot": slot, "reason": fault})
         self.storage_fault = fault
 
+    def shed(self) -> None:
+        """Lets go of what requests and alarms needed, once they are over."""
+        if self.requests and since(self.hardware.clock.ms(), self.requests.asked) > 20_000:
+            self.requests = None
+        if self.tight and "isapca.firmware.state" in sys.modules and not self.requests:
+            if self.journal and not self.journal.entries:
+                self.journal = None
+            if not self.journal:
+                unload(OCCASIONAL)
+
     def _note(self, note: "Table") -> None:
         """Sends an event or evidence, and keeps it until a host has it."""
         kind = note.get("kind")
@@ -170,13 +180,7 @@ class Node:
         """Collects garbage just after a sample, when the pause has two periods to fit in, before it is forced to."""
         sampler, box = self.pipeline.sampler, self.link.outbox
         self._untidy = False
-        if self.requests and since(self.hardware.clock.ms(), self.requests.asked) > 20_000:
-            self.requests = None
-        if self.tight and "isapca.firmware.state" in sys.modules and not self.requests:
-            if self.journal and not self.journal.entries:
-                self.journal = None
-            if not self.journal:
-                unload(OCCASIONAL)
+        self.shed()
         if self.unclaimed or (
             sampler.period > 0.007 and not 0 <= (sampler.slot - self._tidied) * sampler.period < 0.25
         ):

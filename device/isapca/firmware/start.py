@@ -83,4 +83,7 @@ def start(node: Node, config: "str | dict[str, Any]") -> None:
         assembly.start(node, config)
     finally:
         unload(PASSING)
-        threshold(-1)
+        node.shed()
+        gc.collect()
+        # On a tight heap, garbage that fills it leaves live objects strewn all over, and no room for an array.
+        threshold(gc.mem_free() // 3 if node.tight else -1)  # type: ignore[attr-defined]
