@@ -58,7 +58,7 @@ class UnixBoard:
         """Carries bytes both ways until the process ends, and returns the last that it printed."""
         assert process.stdin and process.stdout
         self._send(process.stdout.readline())
-        tail, in_main = b"", True
+        tail, in_main = b"", not inbound
         while not self._stopping:
             if in_main and b"\x03" in inbound:
                 process.send_signal(signal.SIGINT)
@@ -70,8 +70,8 @@ class UnixBoard:
                 if not (outbound := process.stdout.read(4096)):
                     break
                 self._send(outbound)
+                in_main &= b"\n>>> " not in tail + outbound
                 tail = (tail + outbound)[-16:]
-                in_main &= not tail.endswith(b"\n>>> ")
         return tail
 
     def _send(self, data: bytes) -> None:

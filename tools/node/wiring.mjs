@@ -5,6 +5,8 @@ import fs from 'node:fs';
 const BYTE_BITS_I2C = 9;
 const BYTE_BITS_UART = 10;
 const I2C_TX_EMPTY = 1 << 4;
+const RESETS = 0x4000c;
+const RESET_I2C0 = 1 << 3;
 const UART_TX_INTERRUPT = 1 << 5;
 const UART_POLL_NANOS = 2e6;
 const answer = Buffer.alloc(1 << 16);
@@ -60,6 +62,13 @@ export function attachI2c(mcu, addresses) {
       bus.completeStop();
     };
   }
+  // rp2040js ignores a peripheral's reset, so CircuitPython would find a bus that it has closed still in use.
+  const resets = mcu.peripherals[RESETS];
+  const write = resets.writeUint32.bind(resets);
+  resets.writeUint32 = (offset, value) => {
+    write(offset, value);
+    for (const [id, bus] of mcu.i2c.entries()) if (resets.reset & (RESET_I2C0 << id)) bus.enable = 0;
+  };
   acknowledgeProbes(mcu.gpio[4], mcu.gpio[5], addresses);
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from isapca.firmware import assembly, settings
 from isapca.sensors import checks
-from isapca.sensors.hardware import Bus, Hardware
+from isapca.sensors.hardware import Hardware
 from isapca_host.errors import UserError
 from isapca_host.provision import costs, wiring
 from isapca_host.provision.profiles import Profile
@@ -59,7 +59,7 @@ def check(config: dict[str, Any], profile: Profile | None = None, heap: int | No
         settings.check(config)
         if profile:
             config = wiring.complete(config, profile)
-        plan = checks.check(config, Hardware(profile.title if profile else "", lambda table: Bus()).adc_pins)
+        plan = checks.check(config, Hardware(profile.title if profile else "").adc_pins)
         wiring.check_pins(config, plan, profile)
         resolved = settings.resolve(config)
         k = _check_model(resolved, plan.names)

@@ -76,8 +76,7 @@ class Repl:
         # A board that is still booting misses Ctrl-C, and CircuitPython spends the first key on opening its REPL.
         for _ in range(_ATTEMPTS):
             self.transport.serial.write(b"\r\x03\x02")
-            prompt = self.transport.read_until(1, b">>> ", _ANSWER_SECONDS, timeout_overall=_ANSWER_SECONDS)
-            if prompt.endswith(b">>> "):
+            if self._prompts():
                 with suppress(TransportError), redirect_stdout(io.StringIO()):
                     self.transport.enter_raw_repl(timeout_overall=30)
                     self.stopped = True
@@ -105,8 +104,12 @@ class Repl:
         """Starts the board's program. A soft reset from the raw REPL would skip it, so this leaves that first."""
         self.stopped = False
         self.transport.exit_raw_repl()
-        self.transport.read_until(1, b">>> ", timeout_overall=_ANSWER_SECONDS)
+        self._prompts()
         self.transport.serial.write(b"\x04")
+
+    def _prompts(self) -> bool:
+        # mpremote's own wait never ends while a device keeps talking. pyserial's ends with the port's timeout.
+        return self.transport.serial.read_until(b">>> ").endswith(b">>> ")
 
 
 @contextmanager

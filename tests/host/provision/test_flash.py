@@ -129,6 +129,13 @@ def test_a_busy_or_absent_port_is_explained(board, tmp_path):
         flash(str(tmp_path / "ttyACM9"))
 
 
+def test_a_device_that_never_stops_talking_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(repl, "_ANSWER_SECONDS", 0.1)
+    monkeypatch.setattr("serial.urlhandler.protocol_loop.Serial.read", lambda port, size=1: b"$")
+    with pytest.raises(UserError, match="no MicroPython or CircuitPython prompt"):
+        flash("loop://")
+
+
 def test_a_virtual_board_can_be_diagnosed_but_not_flashed(monkeypatch):
     monkeypatch.setattr(repl, "_ANSWER_SECONDS", 0.1)
     plant = Plant(1)
