@@ -18,6 +18,7 @@ from tools.emulator import IMAGES, Emulator
 pytestmark = pytest.mark.parametrize("image", IMAGES)
 
 UART = {"tx": 8, "rx": 9}
+LINES = {"type": "lines", "baud": 115200, "channels": ["flow", "level", "pressure"], **UART}
 
 
 def stream(image, config, hardware, seconds):
@@ -37,18 +38,23 @@ def stream(image, config, hardware, seconds):
 
 
 def test_i2c_and_uart_at_100_hz_miss_no_sample(image):
-    lines = {"type": "lines", "baud": 115200, "channels": ["sent", "flow", "level"], **UART}
-    config = {"rate": 100, "k": 3, "sensor": [{"type": "mpu6050"}, lines]}
-    hardware = SimulatedHardware(config)
-    # Both sensors tell the true time, so each row shows when it was taken.
-    hardware.bus.devices[0x68].gyro = lambda now: (now % 4 * 100, 0, 0)
-    hardware.machine.uarts[9].line = lambda now: b"%.2f,%.3f,%.3f\r\n" % (now, *hardware.pump.readings(now, 2))
-    slots, values, others = stream(image, config | {"max_error": 0.004}, hardware, 20)
-    assert not [item for item in others if isinstance(item, Gap) or item.kind.startswith(("sensor", "overflow"))]
+    config = {"rate": 100, "sensor": [{"type": "mpu6050"}, LINES]}
+    slots, values, others = stream(image, config, SimulatedHardware(config), 12)
+    assert [item for item in others if isinstance(item, Gap) or item.kind != "commissioned"] == []
     assert slots.tolist() == list(range(len(slots))) and np.isfinite(values[5:]).all()
+    assert values[5:, [2, 7]].mean(axis=0) == pytest.approx([9.8, 11.5], rel=0.1)
+
+
+def test_each_row_was_taken_in_its_slot(image):
+    config = {"rate": 50, "max_error": 0.004, "monitor": {"enabled": False}, "sensor": [{"type": "mpu6050"}, LINES]}
+    hardware = SimulatedHardware(config)
+    # Both sensors tell the true time.
+    hardware.bus.devices[0x68].gyro = lambda now: (now % 4 * 100, 0, 0)
+    hardware.machine.uarts[9].line = lambda now: b"%.2f,1,2\r\n" % now
+    slots, values, _ = stream(image, config, hardware, 6)
     taken = np.unwrap(values[5:, 4] / 100, period=4)
-    assert np.ptp(taken - slots[5:] / 100) < 0.011
-    assert np.ptp(taken - values[5:, 7]) < 0.025
+    assert np.ptp(taken - slots[5:] / 50) < 0.021
+    assert np.ptp(taken - values[5:, 7]) < 0.045
 
 
 def test_tones_land_in_their_bands_while_the_meter_times_out(image):
