@@ -71,13 +71,15 @@ class Reference:
             self._explained += kernel.energy(table.scores)
             self._total += kernel.energy(table.pooled)
             if not (self.drift.steady or self.drift.active):
-                self._turn = self._turn or Turn(subspace, signals.width)
-                self._turn.learn(kernel.scale(rows, signals.origin, signals.scale)[0], count)
+                try:
+                    self._turn = self._turn or Turn(subspace, signals.width)
+                    self._turn.learn(kernel.scale(rows, signals.origin, signals.scale)[0], count)
+                except MemoryError:
+                    self._turn = None  # a full heap may cost the angle, but not the alarm that often comes with it
         if epoch == 1 and steady and not calibrating and peak < bound:
             # The table has used the block up.
             block = kernel.scale(rows, signals.origin, signals.scale)[0]
             subspace.learn(block, count, 16 * count / (_BASIS * self.half_life))
-            subspace.spare = subspace.scores = None
         self._rows += count
         if calibrating and self.left <= self.trial:
             self.limit = min(max(self.limit, peak), _HIGHEST_LIMIT)
@@ -128,8 +130,9 @@ class Reference:
         if self.epoch & 3 == 3:
             drift = self.drift
             if self._total and drift.update(min(1.0, self._explained / self._total), 4 * rows):
-                explained, usual = round(drift.recent, 3), round(drift.usual, 3)
-                self.drifted = {"explained": explained, "usual": usual, "degrees": self._turn.degrees()}
+                self.drifted = {"explained": round(drift.recent, 3), "usual": round(drift.usual, 3)}
+                if self._turn:
+                    self.drifted["degrees"] = self._turn.degrees()
             if drift.steady or drift.active:
                 self._turn = None
             self._explained = self._total = 0.0

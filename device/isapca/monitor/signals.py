@@ -90,7 +90,6 @@ def adopt(table: "Any", rule: "Any") -> Signals:
         kernels.current().poll()
     kernels.current().blend(subspace.sums, subspace.sums, 0, 15 / 16)
     subspace.variances = [variance / 16 for variance in subspace.variances]
-    subspace.spare = subspace.scores = None
     signals = Signals(table, origin, scale, still, subspace)
     for field in range(FIELDS):
         signals.assign(field, [1 / 16 if field >= VARIANCE else 0] * signals.count)

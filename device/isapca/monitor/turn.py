@@ -15,11 +15,11 @@ class Turn:
 
     def __init__(self, usual: Subspace, width: int) -> None:
         self.usual, self.now, self.rows = usual, Subspace(len(usual.variances), width), 0
+        self.now.spare, self.now.scores = usual.spare, usual.scores
 
     def learn(self, block: "Stack", count: int) -> None:
         self.rows += count
         self.now.learn(block, count, count / self.rows)
-        self.now.spare = None
 
     def degrees(self) -> float:
         """The angle between the two, with each component weighted by its variance."""
