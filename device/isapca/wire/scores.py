@@ -112,7 +112,8 @@ class ScoreCoder:
         # The loops count in units that make the block's length nearly 2**14, and a step a whole number.
         exponent = (frexp(energy)[1] + 1 >> 1) - 14
         self._wait -= 1
-        if self._wait <= 0:
+        review = self._wait <= 0
+        if review:
             self._review(rule, energy)
         code = self._code
         if code < 4 * exponent + 48:
@@ -121,7 +122,7 @@ class ScoreCoder:
             exponent = (code >> 2) - 20
         moving = int(ldexp(energy, -2 * exponent)) - products.average(block, scaler.centre, exponent)
 
-        parts = (self._wait == _REVIEW_BLOCKS or energy > self._lively) * REVISED | (code != self._step) * NEW_STEP
+        parts = (review or energy > self._lively) * REVISED | (code != self._step) * NEW_STEP
         if parts or scaler.version != self._version or scaler.missing or scaler.clipped or self._absent:
             self._update(rows, rule, parts, code, energy)
         else:
@@ -136,12 +137,13 @@ class ScoreCoder:
         error = round(2.8854 * log(squares / self.width))
         self.writer.put(ERROR, error - self._error)
         self._error = error
-        if self._wait == _REVIEW_BLOCKS:
+        if review:
             self._learn(ldexp(max(0, left - products.scores[0]), 2 * exponent) / (rows.count * self.width))
 
     def _review(self, rule: "Any", energy: float) -> None:
         """Matches the step, and the price of a loading, to the residual."""
-        self._wait = _REVIEW_BLOCKS
+        # The default rule has its loadings ready on one block in four, so a key falls into step with that.
+        self._wait = _REVIEW_BLOCKS - (getattr(rule, "changes", 0) % _REVIEW_BLOCKS if self._version < 0 else 0)
         if not self._reviews:
             self._residual = energy / (self._rows * self.width) * max(0.0, 1 - sum(rule.explained()))
         self._lively += (2 * energy - self._lively) / min(self._reviews + 1, 4)
