@@ -6,7 +6,7 @@ from array import array
 from binascii import crc32
 
 from isapca import ISAPCA, kernels
-from isapca.firmware import OCCASIONAL
+from isapca.firmware.heap import OCCASIONAL
 from isapca.firmware.journal import Journal
 from isapca.firmware.node import fresh_number
 from isapca.firmware.pipeline import Pipeline
@@ -68,12 +68,10 @@ def _prepare(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
     if not hasattr(gc, "mem_free"):
         return node.link.outbox.allocate(node.link.outbox.LARGEST)
     gc.collect()
-    roomy = gc.mem_free() > 30_000 + 500 * width
-    for name in OCCASIONAL.split() if roomy else ():
+    node.tight = gc.mem_free() < 60_000 + 400 * width
+    for name in () if node.tight and sys.implementation.name == "micropython" else OCCASIONAL.split():
         if pipeline.monitor or "monitor" not in name:
             __import__("isapca." + name)
-    # CircuitPython runs from source, and compiling it again would take more room than it frees.
-    node.tight = not roomy and sys.implementation.name == "micropython"
     node.unclaimed = 0 if node.settings else settings["buffer"]
 
 

@@ -5,7 +5,7 @@ import sys
 
 import isapca
 from isapca import kernels
-from isapca.firmware import PASSING, unload
+from isapca.firmware.heap import PASSING, unload
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ import gc
 import os
 import sys
 
-from isapca.firmware import OCCASIONAL, control, unload
+from isapca.firmware import control
+from isapca.firmware.heap import OCCASIONAL, collect, unload
 from isapca.firmware.link import Link
 from isapca.sensors.clock import since
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
     Table = dict[str, Any]
+
+_PAUSE = 0.007  # seconds: half a collection
 
 
 class Node:
@@ -47,7 +50,7 @@ class Node:
         self.storage_fault: str | None = None
         self.boot = self.checkpoint_slot = self.checkpoint_rows = 0
         self.flashed = self.channels = 0  # checksums of the config file and of the channels' names
-        self.tight = False  # whether the heap is too small to keep occasional code
+        self.tight = False  # whether the heap has little to spare
         self.unclaimed = 0.0  # the share of the free heap that the outbox has yet to take
         self._flash: Any = folder and (folder, unlock, self.poll, {})
         self._untidy = False
@@ -65,6 +68,8 @@ class Node:
         sampler = self.pipeline.sampler
         rows = sampler.take()
         if rows:
+            if self.tight and sampler.slot != slot and sampler.period > _PAUSE:
+                collect()  # or the block's garbage may force a collection at a worse moment
             self._process(rows)
         while sampler.events:
             self.pipeline.send_note(sampler.events.pop(0))
@@ -147,7 +152,13 @@ class Node:
         """Lets go of what requests and alarms needed, once they are over."""
         if self.requests and since(self.hardware.clock.ms(), self.requests.asked) > 20_000:
             self.requests = None
-        if self.tight and "isapca.firmware.state" in sys.modules and not self.requests:
+        # CircuitPython runs from source, and compiling it again would take more room than it frees.
+        if (
+            self.tight
+            and sys.implementation.name == "micropython"
+            and "isapca.firmware.state" in sys.modules
+            and not self.requests
+        ):
             if self.journal and not self.journal.entries:
                 self.journal = None
             if not self.journal:
@@ -182,10 +193,10 @@ class Node:
         self._untidy = False
         self.shed()
         if self.unclaimed or (
-            sampler.period > 0.007 and not 0 <= (sampler.slot - self._tidied) * sampler.period < 0.25
+            sampler.period > _PAUSE and not 0 <= (sampler.slot - self._tidied) * sampler.period < 0.25
         ):
             self._tidied = sampler.slot
-            gc.collect()
+            collect()
         if self.unclaimed:
             # The first block has shown what the pipeline needs, and the outbox gets its share of the rest.
             self.poll()

@@ -4,7 +4,7 @@ import gc
 import sys
 
 from isapca import kernels
-from isapca.firmware import PASSING, unload
+from isapca.firmware.heap import PASSING, unload
 from isapca.firmware.node import Node
 from isapca.sensors import Sampler, open_hardware, open_sources
 from isapca.sensors.clock import since
