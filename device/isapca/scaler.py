@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
 _SMALLEST = 1e-30
-_MOVING_BLOCKS, _SETTLED_BLOCKS = 8, 32  # the most blocks between surveys, while scales move and once they rest
+_MOVING_BLOCKS, _SETTLED_BLOCKS = 12, 48  # the most blocks between surveys, while scales move and once they rest
 _FAINT = 1 / 256  # a channel that moves less than this share of its scale is all but invisible
 _DRIFT = 1.1  # a scale within this factor of its channel's spread is left alone
 
@@ -78,7 +78,7 @@ class Scaler:
         if grown:
             self.wait = self.interval = 1  # the room may not be needed for long
         elif not self.wait:
-            settled = 8 * changes < len(offsets)
+            settled = 4 * changes < len(offsets)
             self.wait = self.interval = min(2 * self.interval, _SETTLED_BLOCKS if settled else _MOVING_BLOCKS)
         return self._rescale(rows, offsets, needed) if changes else block
 
@@ -128,30 +128,32 @@ class Scaler:
         own, usual, changes = self._share(count), 0.0, 0
         if not self.wait:
             usual, self.surveyed = self._share(self.rows - self.surveyed), self.rows
-        means = kernel.unpack(kernel.cross(kernel.pack([1 / count] * count, 1), block))
+        means = kernel.unpack(kernel.cross(kernel.pack(array("f", [1 / count] * count), 1), block))
         energies, poll, root, weights = kernel.energies(block), kernel.poll, sqrt, self.weights
         origins, levels, spreads, scales = self.origin, self.level, self.spread, self.scale
-        faint, low = _FAINT * _FAINT, 1 / _DRIFT
+        clipped, faint, low = self.clipped, _FAINT * _FAINT, 1 / _DRIFT
         for i in range(width):
-            share = own if needed[i] else usual if i not in self.clipped else 0
-            needed[i], energy, mean, scale = 0, energies[i], means[i], scales[i]
+            share, energy = own if needed[i] else usual if i not in clipped else 0, energies[i]
+            needed[i] = 0
             if not share or (not energy and i in self.missing):
                 continue
-            if spreads[i] < 0:
-                levels[i], spreads[i], share = origins[i], 0.0, 1.0
+            scale, mean = scales[i], means[i]
+            level, old = levels[i], spreads[i] / scale
+            if old < 0:
+                level, old, share = origins[i], 0.0, 1.0
             # All in multiples of the scale, so that no square overflows.
-            away, old = (origins[i] - levels[i]) / scale + offsets[i] + mean, spreads[i] / scale
-            variance, step = energy / count - mean * mean, share * away
-            new = (1 - share) * (old * old + step * away) + (share * variance if variance > 0 else 0)
-            new = root(new)
-            levels[i] += step * scale
+            offset, old = offsets[i], old * old
+            away, variance = (origins[i] - level) / scale + offset + mean, energy / count - mean * mean
+            step = share * away
+            new = root((1 - share) * (old + step * away) + (share * variance if variance > 0 else 0))
+            levels[i] = level + step * scale
             spreads[i] = new * scale
             if weights:
                 new /= weights[i]
-            if variance < faint * old * old and self._recover(rows, i, offsets):
+            if variance < faint * old and self._recover(rows, i, offsets):
                 needed[i] = spreads[i]
                 changes += 1
-            elif not (low < new < _DRIFT and -4 < offsets[i] < 4 and self.standardize):
+            elif not (low < new < _DRIFT and -4 < offset < 4 and self.standardize):
                 # No reading of this block lies further out than the root of its energy, so that much still fits.
                 needed[i] = scale * max(new, min(1, root(energy) / LIMIT)) + _SMALLEST
                 changes += 1
