@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _MEAN = 1 / 8
 _STEADY = 16
 _SCALE = 64
-_ANCHOR_BLOCKS = 4
+_ANCHOR_BLOCKS = 8
 
 
 class Rule:

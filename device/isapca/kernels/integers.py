@@ -135,7 +135,9 @@ def cross(left: Stack, right: Stack, out: "Stack | None" = None) -> Stack:
 
 
 def blend(stack: Stack, other: Stack, gain: float, decay: float = 0.0) -> Stack:
-    narrow(stack, 30)
+    if stack.bits > 30 or other.bits > 30:
+        narrow(stack, 30)
+        narrow(other, 30)
     data, size = stack.data, stack.size
     if decay == 1:
         viper.shift(data, 31, size, SPARE_BITS)
@@ -156,7 +158,6 @@ def blend(stack: Stack, other: Stack, gain: float, decay: float = 0.0) -> Stack:
             stack.exponent = exponent
         down = stack.exponent + 30 - added
         if down < 31:
-            narrow(other, 30)
             viper.add(data, 0, other.data, size, int(factor * 32768), 30 - other.bits, down, SPARE_BITS)
     return _done(stack, stack.exponent)
 

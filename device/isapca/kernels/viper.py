@@ -59,19 +59,21 @@ def shift(p: ptr32, down: int, count: int, spare: int):
 @micropython.viper
 def mix(x: ptr32, w: int, weights: ptr32, out: ptr32, count: int, terms: int, stride: int):
     first = int(x)
+    step = 4 * stride
     for _ in range(count):
         start = int(out)
-        end = start + 4 * stride
+        end = start + step
         x = ptr32(start)
         while int(x) != end:
             x[0] = x[1] = x[2] = x[3] = 0
             x = ptr32(int(x) + 16)
+        last = first
         for j in range(terms):
             w = weights[j]
+            x = ptr32(last)
+            last = int(x) + step
             if w:
-                x = ptr32(first + 4 * stride * j)
                 out = ptr32(start)
-                last = int(x) + 4 * stride
                 while int(x) != last:
                     out[0] = x[0] * w + out[0]
                     out[1] = x[1] * w + out[1]
