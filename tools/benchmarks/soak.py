@@ -15,7 +15,8 @@ from isapca_host.items import Block
 from isapca_sim import Plant, VirtualBoard
 from tools import runtimes
 
-# Alarms, evidence, checkpoints, requests and hosts that come and go all take their turn.
+# Alarms, evidence, checkpoints, requests and hosts that come and go all take their turn, and their code is
+# loaded and unloaded each time, as on a tight heap.
 LONG_RUN = """
 import gc, json, struct
 from isapca.firmware import control, state
@@ -29,13 +30,13 @@ def faulty(now):
     read(now)
     rig.source.values[1] += 30 * (block % 100 == 60)
 
-rig.source.read = faulty
+rig.source.read, node.tight = faulty, True
 for block in range(BLOCKS):
     rig.fill(block % 20 == 0)
     if 55 <= block % 200 < 95:
         rig.inbound = b""
-    elif block % 25 == 10:
-        data = b"".join(state.pack(requests[block // 25 % 4]))
+    elif block % 200 < 40 and block % 10 == 5:
+        data = b"".join(state.pack(requests[block // 10 % 4]))
         rig.send(struct.pack(control.PART_LAYOUT, control.PUT, block, 0, len(data)) + data)
     while node.step():
         pass

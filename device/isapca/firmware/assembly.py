@@ -32,7 +32,7 @@ def start(node: "Node", config: "Table", records: "Table | None" = None) -> None
     gc.collect()
     node.config, settings = config, resolve(config)
     sampler = node.open_sampler(settings)
-    if hasattr(gc, "mem_free"):
+    if hasattr(gc, "mem_free") and not node.settings:
         _reserve_block(len(sampler.names), settings["batch_size"])
     node.boot = (node.boot + fresh_number()) & 0x3FFFFFFF
     node.channels = crc32("\n".join(list(sampler.names) + list(sampler.units)).encode())

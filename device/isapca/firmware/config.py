@@ -24,6 +24,8 @@ def load_config(node: "Node", path: str) -> "dict[str, Any]":
         config = json.loads(text)
     except ValueError:
         raise ValueError("%s is not valid JSON: write it with `isapca flash --config FILE`" % path)
+    if not isinstance(config, dict):
+        raise ValueError("%s must hold a JSON object" % path)
     config = with_changes(node, config, crc32(text))
     check(config)
     check_sensors(resolve(config))

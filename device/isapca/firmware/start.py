@@ -33,7 +33,9 @@ def main(config_file: str = "isapca.json", folder: str = "isapca-state") -> None
         while True:
             try:
                 if not node.settings.get("watchdog"):
-                    watchdog = watchdog and runtime.disarm(watchdog)
+                    if watchdog:
+                        runtime.disarm(watchdog)
+                    watchdog = None
                 elif watchdog:
                     watchdog.feed()
                 elif not 0 <= since(clock.ms(), born) < _WATCHDOG_GRACE_MS:
@@ -69,7 +71,7 @@ def start(node: Node, config: "str | dict[str, Any]") -> None:
     """`config` is the name of a config file, or a checked config."""
     # Collecting often packs the code together, and leaves the free heap in one piece.
     threshold = getattr(gc, "threshold", bool)
-    threshold(4096)
+    threshold(12288)
     try:
         if isinstance(config, str):
             from isapca.firmware.config import load_config
