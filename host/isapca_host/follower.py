@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from isapca_host.board import Board
 from isapca_host.clocks import Reading, corrected, first_clock
@@ -14,9 +13,8 @@ from isapca_host.rotation import RotatingRecorder
 from isapca_host.timeline import Clock, Timeline
 
 READING_SECONDS = 5
-# A block is at least this fresh, now and then, when it is read.
-ARRIVAL_SECONDS = 0.02
-KEPT_BEFORE_SCHEMA = 1 << 20
+ARRIVAL_SECONDS = 0.02  # Now and then a block is at least this fresh when it is read.
+HELD_BYTES = 1 << 20  # More than any board buffers.
 
 
 class Follower:
@@ -31,71 +29,94 @@ class Follower:
         open_recorder: Callable[[Schema], Recorder | RotatingRecorder | None],
         listen_only: bool = False,
     ) -> None:
-        self.recorder: Recorder | RotatingRecorder | None = None
         self._board, self._open_recorder, self._listen_only = board, open_recorder, listen_only
+        self._recorder: Recorder | RotatingRecorder | None = None
         self._timeline = Timeline()
-        self._early: bytes | None = b""
-        self._readings: dict[int, Reading] = {}
-        self._read_at = -math.inf
+        self._raw = b""
+        self._items: list[Item] = []
+        self._reading: Reading | None = None
         self._soonest: Reading | None = None
+        self._read_at = -math.inf
         self._placed: dict[int, float] = {}
 
     def read(self, timeout: float) -> list[Item]:
         raw, items = self._board.read(timeout)
-        if self._early is not None:
-            raw = self._early = self._early[-KEPT_BEFORE_SCHEMA:] + raw
-            if self._board.schema is None:
-                return []
-            self._early, self.recorder = None, self._open_recorder(self._board.schema)
+        self._raw += raw
+        self._items += items
+        schema, clocks = self._board.schema, self._timeline.clocks
+        if schema is None:
+            self._raw = self._raw[-HELD_BYTES:]
+            return []
+        if not clocks and self._recorder is None:
+            self._recorder = self._open_recorder(schema)
         if items:
             self._keep_time(items)
-        if self.recorder and raw:
-            self.recorder.write(raw)
+        # Rows from before `isapca set` restarted the board can be dated only once the last of them is here.
+        if self._reading and schema.boot not in clocks and len(self._raw) < HELD_BYTES:
+            return []
+        return self.release()
+
+    def release(self) -> list[Item]:
+        """Records and places all that has been read. Call it once more after the last `read`."""
+        raw, items, self._raw, self._items = self._raw, self._items, b"", []
+        newest, end = _newest(items), time.time()
+        for boot in (item.boot for item in reversed(items) if isinstance(item, Schema)):
+            # A start whose clock could not be read goes on until the next one begins, or until now.
+            if boot not in self._timeline.clocks:
+                self._adopt(first_clock(Reading(boot, newest.get(boot, 0), end, end)))
+            end = float(self._timeline.clocks[boot].unix(0))
+        if self._recorder and raw:
+            self._recorder.write(raw)
+        self._placed = newest or self._placed
         return [self._timeline.place(item) for item in items]
 
     def close(self) -> None:
-        if self.recorder:
-            self.recorder.close()
+        if self._recorder:
+            self._recorder.close()
 
     def _keep_time(self, items: list[Item]) -> None:
-        now, clocks = time.time(), self._timeline.clocks
-        newest = {item.schema.boot: float(item.times[-1]) for item in items if isinstance(item, Block)}
-        arrivals = [Reading(boot, seconds, now - ARRIVAL_SECONDS, now) for boot, seconds in newest.items()]
-        started = [item.boot for item in items if isinstance(item, Schema) and item.boot not in clocks]
+        clocks, previous = self._timeline.clocks, self._reading
         # The wall clock goes on while the laptop sleeps, and the monotonic clock may not.
-        due = abs(now - self._read_at) >= READING_SECONDS
-        readings = self._heard(arrivals, due) if self._listen_only else self._asked() if due or started else []
-        for reading in readings:
-            previous, placed = self._readings.get(reading.boot), self._placed.get(reading.boot, 0.0)
-            self._adopt(
-                corrected(clocks[reading.boot], previous, reading, placed) if previous else first_clock(reading)
-            )
-            self._readings[reading.boot] = reading
-        # Without an answer, all there is to go on is when the rows came, or that a board with none has just started.
-        for reading in arrivals + [Reading(boot, 0, now, now) for boot in started]:
-            if reading.boot not in clocks:
-                self._adopt(first_clock(reading))
-        self._placed = newest or self._placed
-        self._readings = {boot: reading for boot, reading in self._readings.items() if boot in clocks}
+        due = abs(time.time() - self._read_at) >= READING_SECONDS
+        started = any(isinstance(item, Schema) and item.boot not in clocks for item in items)
+        if started:
+            self._reading = self._soonest = None
+        reading = self._heard(items, due) if self._listen_only else self._asked() if due or started else None
+        if reading is None:
+            return
+        self._reading = reading
+        if previous and previous.boot == reading.boot:
+            self._adopt(corrected(clocks[reading.boot], previous, reading, self._placed.get(reading.boot, 0)))
+        else:
+            self._adopt(first_clock(reading))
 
     def _adopt(self, clock: Clock) -> None:
         if clock != self._timeline.clocks.get(clock.boot):
             self._timeline.add(clock)
-            if self.recorder:
-                self.recorder.clock(clock)
+            if self._recorder:
+                self._recorder.clock(clock)
 
-    def _asked(self) -> list[Reading]:
-        asked, answer = time.time(), {}
-        with suppress(UserError, ValueError):
-            answer = dict([self._board.clock()])
-        self._read_at = time.time()
-        return [Reading(boot, seconds, asked, self._read_at) for boot, seconds in answer.items()]
+    def _asked(self) -> Reading | None:
+        asked = time.time()
+        try:
+            return Reading(*self._board.clock(), asked, time.time())
+        except (UserError, ValueError):
+            return None
+        finally:
+            self._read_at = time.time()
 
-    def _heard(self, arrivals: list[Reading], due: bool) -> list[Reading]:
-        for arrival in arrivals:
-            if not self._soonest or self._soonest.boot != arrival.boot or arrival.offset < self._soonest.offset:
+    def _heard(self, items: list[Item], due: bool) -> Reading | None:
+        now = time.time()
+        for boot, seconds in _newest(items).items():
+            arrival = Reading(boot, seconds, now - ARRIVAL_SECONDS, now)
+            if not self._soonest or self._soonest.boot != boot or arrival.offset < self._soonest.offset:
                 self._soonest = arrival
-        if not self._soonest or (self._soonest.boot in self._readings and not due):
-            return []
-        reading, self._soonest, self._read_at = self._soonest, None, time.time()
-        return [reading]
+        if self._reading and not due:
+            return None
+        reading, self._soonest, self._read_at = self._soonest, None, now
+        return reading
+
+
+def _newest(items: list[Item]) -> dict[int, float]:
+    """The board's time at the last row of each start."""
+    return {item.schema.boot: float(item.times[-1]) for item in items if isinstance(item, Block)}

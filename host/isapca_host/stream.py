@@ -140,13 +140,13 @@ class Stream:
             share = self._offer(link, board, stack)
             connected = True
             while not link.ended and not self._stop.is_set():
-                self._pass_on(link, follower.read(READ_SECONDS))
-                link.health = replace(board.health)
+                self._pass_on(link, follower.read(READ_SECONDS), board.health)
                 if share and share.port != board.port:
                     share.announce(board.port)
                 if board.schema and board.connected != connected and not self._listen_only:
                     connected = board.connected
                     self._report(link, f"{board.port} is back" if connected else f"{board.port} is silent: waiting")
+            self._pass_on(link, follower.release(), board.health)
 
     def _offer(self, link: Link, board: Board, stack: ExitStack) -> sharing.Share | None:
         try:
@@ -155,15 +155,16 @@ class Stream:
             self._report(link, f"Other commands cannot reach this board while it streams: {error}")
             return None
 
-    def _pass_on(self, link: Link, items: list[Item]) -> None:
+    def _pass_on(self, link: Link, items: list[Item], health: Health) -> None:
         named = []
         for item in items:
             if isinstance(item, Schema):
                 link.board, link.error = self._id(link, item), None
             named.append((link.board, item))
         if named:
+            link.health = replace(health)
             self._reads.put(named)
-        link.ended = any(isinstance(item, Event) and item.kind == "end" for item in items)
+        link.ended |= any(isinstance(item, Event) and item.kind == "end" for item in items)
 
     def _id(self, link: Link, schema: Schema) -> str:
         """Boards that give the same name are numbered."""

@@ -55,3 +55,21 @@ def test_listening_alone_follows_drift_and_is_not_fooled_by_stale_rows(monkeypat
 
 def test_a_board_that_does_not_tell_the_time_is_dated_by_its_first_rows(monkeypatch):
     assert worst_error(Board(answers=False), monkeypatch, [0]) == pytest.approx(400 * DRIFT, abs=0.02)
+
+
+def test_a_backlog_from_before_a_restart_ends_where_the_new_start_begins(monkeypatch):
+    old, new = (Schema("b", boot, ["a"], [""], 1.0) for boot in (1, 2))
+
+    def block(schema, first):
+        return Block(schema, None, np.arange(first, first + 10), np.arange(first, first + 10.0), None, None, 0)
+
+    def read(timeout):
+        board.schema, items = next(reads)
+        return b"", items
+
+    reads = iter([(old, [old, block(old, 0)]), (old, [block(old, 10)]), (new, [new, block(new, 0)])])
+    board = SimpleNamespace(read=read, clock=lambda: (2, 500.0))
+    monkeypatch.setattr(follower, "time", SimpleNamespace(time=lambda: START))
+    following = follower.Follower(board, lambda schema: None)
+    firsts = [item.times[0] - START for _ in range(3) for item in following.read(0) if isinstance(item, Block)]
+    assert firsts == [-519, -509, -500]

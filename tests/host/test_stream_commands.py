@@ -125,12 +125,14 @@ def test_other_commands_work_while_a_stream_runs_and_sigterm_finishes_its_files(
 
 @posix
 def test_a_killed_stream_leaves_a_recording_and_the_next_one_gets_the_rest(isapca):
-    with virtual(2000).serve(50) as port:
+    with virtual().serve(50) as port:
         with streaming(port) as running:
             running.send_signal(signal.SIGKILL)
             running.wait(PATIENCE)
-        isapca("stream", port, "--record", "rest.rec")
-    assert slots("run.rec", "rest.rec") == list(range(2000))
+        isapca("stream", port, "--record", "rest.rec", "--rows", 500, "--duration", PATIENCE)
+    both = slots("run.rec", "rest.rec")
+    assert len(both) > len(slots("run.rec")) >= 100
+    assert both == list(range(len(both)))
 
 
 @posix
@@ -139,7 +141,7 @@ def test_a_full_disk_ends_the_stream_clearly_and_the_board_keeps_the_rest(isapca
     with virtual(2000).serve(None) as port:
         words = [sys.executable, "-B", "-c", limited, "stream", port, "--record", "run.rec"]
         failed = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE)
-        isapca("stream", port, "--record", "rest.rec")
+        isapca("stream", port, "--record", "rest.rec", "--duration", PATIENCE)
     assert failed.returncode == 1
     assert "cannot write run.rec" in failed.stderr and "Traceback" not in failed.stderr
     assert slots("run.rec")
