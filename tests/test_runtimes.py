@@ -17,6 +17,15 @@ def test_device_suite(module, runtime):
         assert "PASSED" in report and "FAILED" not in report, f"with the {kernel_set} kernels:\n{report}"
 
 
+def test_the_lean_source_for_circuitpython_passes_the_device_suite():
+    """WebAssembly stands in, because it too has ulab and no viper."""
+    files = payload.circuitpython_library()
+    assert b"micropython.viper" not in files["lib/isapca/wire/writer.py"]
+    with device_suite.suite("wasm", compiled=False, files=files) as run_module:
+        reports = [report for module in device_suite.modules() for _, report in run_module(module)]
+    assert reports and all("PASSED" in report and "FAILED" not in report for report in reports), "".join(reports)
+
+
 def test_a_failing_script_fails():
     for runtime in "wasm", "unix":
         with pytest.raises(runtimes.ScriptError, match="ZeroDivisionError"):

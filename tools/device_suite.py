@@ -43,9 +43,11 @@ def modules() -> list[str]:
 
 
 @contextmanager
-def suite(runtime: str, compiled: bool = True) -> Iterator[Callable[..., Iterator[tuple[str, str]]]]:
+def suite(
+    runtime: str, compiled: bool = True, files: dict[str, bytes] | None = None
+) -> Iterator[Callable[..., Iterator[tuple[str, str]]]]:
     """Yields a function of a test module's name, which yields each kernel set and what the tests printed with it."""
-    files = {f"lib/{path.name}": path.read_bytes() for path in FOLDER.glob("*.py")}
+    files = {f"lib/{path.name}": path.read_bytes() for path in FOLDER.glob("*.py")} | (files or {})
     with runtimes.session(runtime, files, compiled=compiled, heap=UNIX_HEAP) as execute:
         kernel_sets = execute(_KERNEL_SETS).split()
 

@@ -36,6 +36,11 @@ class ScriptError(Exception):
     """The script raised. The message holds all that it printed, and its traceback."""
 
 
+def library_for(pico: Emulator, compiled: bool = True) -> dict[str, bytes]:
+    """The device package as `isapca flash` would install it on this image, or with `compiled` false as it is."""
+    return payload.circuitpython_library() if compiled and pico.circuitpython else library(compiled, "armv6m")
+
+
 def run(runtime: str | Path, script: str, files: Mapping[str, bytes] | None = None, **options: Any) -> str:
     """Returns what the script printed. The options are those of `session`."""
     with session(runtime, files, **options) as execute:
@@ -54,12 +59,12 @@ def session(
 ) -> Iterator[Callable[[str], str]]:
     """Yields a function that runs one script after another, each in a fresh interpreter, over the same files.
 
-    The package is precompiled unless `compiled` is false or the image is CircuitPython's. `heap` is the unix port's,
+    The package is as `isapca flash` installs it, unless `compiled` is false. `heap` is the unix port's,
     `echo` shows output as it comes, and `wiring` goes to the `Emulator`.
     """
     if runtime not in ("unix", "wasm"):
         pico = Emulator(runtime, **wiring)
-        pico.load({**library(compiled and not pico.circuitpython, "armv6m"), **(files or {})})
+        pico.load({**library_for(pico, compiled), **(files or {})})
         with pico, closing(SerialTransport(pico.port)) as repl:
             yield lambda script: _on_board(repl, script, echo)
         return

@@ -19,7 +19,7 @@ def main() -> None:
     args = parser.parse_args()
     for image in args.images:
         pico = Emulator(image)
-        files = runtimes.library(not pico.circuitpython, "armv6m")
+        files = runtimes.library_for(pico)
         pico.load(files)
         with pico:
             with connect(pico.port) as repl:

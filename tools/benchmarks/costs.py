@@ -8,7 +8,7 @@ from isapca_host.provision import costs
 from tools import runtimes
 
 # Channels, components, and rows in a block.
-SHAPES = (4, 2, 32), (24, 3, 32), (24, 8, 32), (64, 4, 32), (64, 4, 8), (128, 5, 32)
+SHAPES = (4, 2, 32), (12, 3, 32), (24, 8, 32), (64, 4, 32), (64, 4, 8), (128, 5, 32)
 SCRIPT = """
 import json, sys
 from isapca.firmware.bench import run

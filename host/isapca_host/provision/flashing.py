@@ -70,7 +70,8 @@ def flash(
         if identity.circuitpython:
             theirs = disk.read("settings.toml") if "settings.toml" in disk.top_level() else b""
             own["settings.toml"] = payload.with_deep_stack(theirs)
-        library = payload.library(compiled, identity.arch)
+        lean = identity.circuitpython and not source
+        library = payload.circuitpython_library() if lean else payload.library(compiled, identity.arch)
         written, kept = install.install(disk, library, own, drop_overrides=table is not None)
         for name, copy in kept.items():
             say(f"The board's {name} is kept as {copy}.")

@@ -7,6 +7,7 @@ from pathlib import Path
 import mpy_cross
 
 import isapca
+from isapca_host.provision import lean
 
 PACKAGE = Path(isapca.__file__).parent
 # A wheel has no top-level folders, so it carries main.py and the board profiles together, beside the packages.
@@ -56,3 +57,11 @@ def library(compiled: bool, arch: str | None = None) -> dict[str, bytes]:
     """The device package as files by their paths on a board."""
     modules = (module(name, path.read_bytes(), compiled, arch) for name, path in sources().items())
     return {f"lib/{name}": content for name, content in modules}
+
+
+def circuitpython_library() -> dict[str, bytes]:
+    """Modules that `portable.load` would have to read whole and rewrite on the board are rewritten here."""
+    files = library(compiled=False)
+    portable = re.findall(r'portable\.load\("([\w.]+)"\)', b"".join(files.values()).decode())
+    paths = {f"lib/{name.replace('.', '/')}.py" for name in portable}
+    return {path: lean.strip(source, without_viper=path in paths) for path, source in files.items()}
