@@ -16,6 +16,7 @@ _MEAN = 1 / 8
 _STEADY = 16
 _SCALE = 64
 _ANCHOR_BLOCKS = 8
+_ROUGH = 0.12  # the unexplained share of the variance from which `sparsity` applies in full
 
 
 class Rule:
@@ -97,8 +98,13 @@ class Rule:
             return self.subspace.basis
         if not self._current:
             dense = self.rotated if self._anchored() else self._rotate(self._loadings)
-            self._loadings, self._current = kernels.current().threshold(dense, self.sparsity, self._loadings), True
+            self._loadings, self._current = kernels.current().threshold(dense, self._cut(), self._loadings), True
         return self._loadings
+
+    def _cut(self) -> float:
+        """Zeroing costs variance as the cube of the threshold, so it eases off where little is left unexplained."""
+        left = 1 - sum(self.subspace.variances) / (self.total or 1.0)
+        return self.sparsity * min(1, max(0.04, left / _ROUGH)) ** (1 / 3)
 
     def _anchored(self) -> bool:
         return self.changes <= _ANCHOR_BLOCKS or not self.changes % _ANCHOR_BLOCKS
