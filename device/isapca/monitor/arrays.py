@@ -2,7 +2,7 @@
 
 from isapca.kernels import arrays as kernel
 from isapca.kernels.arrays import FLOAT, np
-from isapca.monitor.table import ANY_LEVEL, EPOCH, FIELDS, GROUP, MEAN, PREVIOUS, STEP_VARIANCE, VARIANCE
+from isapca.monitor.table import ANY_LEVEL, EPOCH, FIELDS, GROUP, MEAN, PREVIOUS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,40 +62,53 @@ class Table:
         lesson = cap, rate, bound
         # A quarter of the rows at a time spares a board's heap.
         parts = [rows[i::GROUP] for i in range(GROUP)]
-        pooled, levels = self._take(parts, 0, 0.25, lesson)
-        highest, spe = np.max(levels, axis=1), np.zeros(len(levels), dtype=FLOAT)
+        pooled, levels = self._take(parts, [field[:width] for field in self.fields], 0.25, lesson)
+        highest, spe = np.max(levels, axis=1), 0.0
         if basis is not None:
             scores = np.dot(pooled, basis.T)
             self.pooled, self.scores = pooled.T, scores.T
             kernel.poll()
             values = np.concatenate((pooled - np.dot(scores, basis), scores), axis=1)
             # One value a group scatters more than four, so it counts for a little less.
-            levels = self._take([values], width, 0.75, lesson)[1]
+            levels = self._take([values], [field[width:] for field in self.fields], 0.75, lesson)[1]
             highest = np.maximum(highest, np.max(levels, axis=1))
-            spe = np.sum(levels[:, :width], axis=1) * (1 / width)
-        self._trace = np.maximum(highest, (spe - 1) * weight + 1).tolist()
-        return max(self._trace), float(highest[-1]), float(spe[-1])
+            totals = np.sum(levels[:, :width], axis=1)
+            spe = float(totals[-1]) / width
+            totals *= weight / width
+            totals += 1 - weight
+        self._trace = (highest if basis is None else np.maximum(highest, totals)).tolist()
+        return max(self._trace), float(highest[-1]), spe
 
-    def _take(self, parts: "list[Any]", first: int, share: float, lesson: "Any") -> "tuple[Any, Any]":
-        """`parts[i]` has each group's ith value. Returns the groups' values and levels."""
-        fields = [field[first : first + parts[0].shape[1]] for field in self.fields]
-        mean, previous, total, level, gain, carry = fields[:VARIANCE]
+    def _take(self, parts: "list[Any]", fields: "list[Any]", share: float, lesson: "Any") -> "tuple[Any, Any]":
+        """`parts[i]` has each group's ith value. Returns the groups' values and levels.
+
+        It works in place where it can, because on a board garbage means collections, and those cost samples.
+        """
+        mean, previous, total, level, gain, carry, variance, step_variance, _ = fields
         cap, rate, bound = lesson
-        count = len(parts[0])
-        before = np.concatenate((previous.reshape((1, len(mean))), parts[-1]))[:count] - mean
-        previous[:] = parts[-1][-1]
-        sums = surprises = squares = steps = 0.0
+        count, last = len(parts[0]), parts[-1]
+        before = np.concatenate((previous.reshape((1, len(mean))), last))[:count]
+        before -= mean
+        previous[:] = last[-1]
+        sums = surprises = squares = steps = None
         for part in parts:
             away = part - mean
-            surprise = away * gain - before * carry
-            sums, surprises = away + sums, surprise * surprise + surprises
             if rate:
-                before -= away
-                squares, steps = away * away + squares, before * before + steps
-            before = away
+                squares, steps = _add_square(squares, away.copy()), _add_square(steps, away - before)
+            before *= carry
+            before -= away * gain
+            surprises, before = _add_square(surprises, before), away
+            if sums is None:
+                sums = away.copy()
+            else:
+                sums += away
             kernel.poll()
-        sums *= 1 / len(parts)
-        surprises = surprises * share + (1 - share * len(parts))
+        assert sums is not None and surprises is not None
+        surprises *= share
+        if len(parts) == GROUP:
+            sums *= 1 / GROUP
+        else:
+            surprises += 1 - share
         if np.max(surprises) > cap:
             if len(parts) == GROUP:
                 # A glitch would spread to the mean and to every residual, so a wild group's value is its median.
@@ -105,13 +118,15 @@ class Table:
                 sums += ((low + high) * 0.5 - mean - sums) * np.array(surprises > cap, dtype=FLOAT)
             surprises = np.minimum(surprises, np.log2(np.clip(surprises * (1 / cap), 1.0, 1024.0)) * 0.25 + cap)
         total += np.sum(sums, axis=0)
-        levels = np.dot(_WEIGHTS[:count, :count], surprises) + _KEPT[:count] * level
+        levels = np.dot(_WEIGHTS[:count, :count], surprises)
+        levels += _KEPT[:count] * level
         level[:] = levels[-1]
         if rate:
             rates = np.array(level < bound, dtype=FLOAT) * rate
-            for field, samples in (VARIANCE, squares), (STEP_VARIANCE, steps):
-                _approach(fields[field], np.sum(samples, axis=0) * (1 / (count * len(parts))), rates, 16)
-        return sums + mean, levels
+            for field, samples in (variance, squares), (step_variance, steps):
+                _approach(field, np.sum(samples, axis=0) * (1 / (count * len(parts))), rates, 16)
+        sums += mean
+        return sums, levels
 
     def learn(self, signals: int, groups: int, mean_rate: float, rate: float, bound: float) -> None:
         """Ends an epoch. The first `signals` move their means by `mean_rate` and their slow variances by `rate`.
@@ -122,15 +137,31 @@ class Table:
         mean, _, total, level, gain, carry, _, _, slow_variance = self.fields
         away = total * (1 / groups)
         total[:] = 0
-        lasting = away * (gain - carry)
-        normal = np.array(np.maximum(level, lasting * lasting + 1) < bound, dtype=FLOAT)
+        lasting = gain - carry
+        lasting *= away
+        lasting *= lasting
+        lasting += 1
+        normal = np.array(np.maximum(level, lasting) < bound, dtype=FLOAT)
         if signals < len(normal):
             normal[signals:] = 0
-        mean += away * normal * mean_rate
         _approach(slow_variance, away * away, normal * rate, 16 if bound < ANY_LEVEL else 0)
+        away *= normal
+        away *= mean_rate
+        mean += away
+
+
+def _add_square(total: "Any", values: "Any") -> "Any":
+    """Uses `values` up."""
+    values *= values
+    if total is not None:
+        values += total
+    return values
 
 
 def _approach(variances: "Any", samples: "Any", rates: "Any", growth: int) -> None:
     if growth:
         samples = np.minimum(samples, variances * growth + _LEAST)
-    variances += (np.minimum(samples, 16.0) - variances) * rates
+    samples = np.minimum(samples, 16.0)
+    samples -= variances
+    samples *= rates
+    variances += samples
