@@ -43,7 +43,7 @@ class Board:
         else:
             self.registers[arguments[1]] = arguments[2]
 
-    def run(self, ms=10):
+    def run(self, ms=20):
         """The last row after that long, with None for missing values."""
         row = None
         for _ in range(ms):

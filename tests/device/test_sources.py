@@ -58,7 +58,7 @@ def test_a_silent_sender_goes_missing_and_says_what_it_could_not_read():
     board = lines(rate=10)
     board.incoming = b"1,2,3\n1,2\n"
     assert board.run(290) == [1, 2, 3]
-    assert board.run(60) == [None] * 3
+    assert board.run(80) == [None] * 3
     assert "1,2" in board.sampler.events[0]["reason"]
     board.incoming = b"4,5,6\n"
     assert board.run(290) == [4, 5, 6]

@@ -3,7 +3,7 @@
 from array import array
 
 from ..kernels.portable import const
-from .clock import MASK
+from .clock import HALF, MASK, after
 from .hardware import UART_BUFFER
 from .source import NAN, Source
 
@@ -35,7 +35,8 @@ class Lines(Source):
         super().__init__(table, channels, table.get("units"))
         self._table, self._hardware = table, hardware
         self._timeout_ms = int(1000 * table.get("timeout", max(3 / self.rate, 0.2) if self.rate else 3))
-        self.rate = None  # the sender sets the pace, so every row looks
+        self.rate = None  # the sender sets the pace, so no row is skipped
+        self._lead_ms = max(0, int(1000 / (config.get("rate") or 20)) - 3)
         self._prefix = table.get("prefix", "").encode()
         self._separator = table.get("separator", "").encode()
         # When each channel was last heard of; one entry stands for all if every line has them all.
@@ -51,9 +52,15 @@ class Lines(Source):
         return 0
 
     def read(self, now: int) -> None:
+        """Lines are parsed shortly before a row. A quick row leaves room for a garbage collection after it."""
+        if (now - self.wake) & MASK < HALF:
+            self.wake = after(now, self.service(now))
+        if self._lead_ms < _SERVICE_MS:
+            self.wake = after(now, self._lead_ms)
+
+    def service(self, now: int) -> int:
         data = self._receive() or b""
         now &= MASK
-        self.wake = (now + _SERVICE_MS) & MASK  # rows that come faster than this need no service between them
         # Two lines with a piece missing between them can look like one good line, so drop all that may have a hole.
         if len(data) >= UART_BUFFER:
             self._partial = None
@@ -65,9 +72,6 @@ class Lines(Source):
         self.deafened = False
         if (now - self._swept) & MASK > self._timeout_ms >> 3:
             self._sweep(now)
-
-    def service(self, now: int) -> int:
-        self.read(now)
         return _SERVICE_MS
 
     def feed(self, data: bytes, now: int) -> None:
