@@ -141,6 +141,8 @@ class Node:
             # Each part is a record of its own, so that only one is in memory at a time.
             for name, part in ("model", self.pipeline.pca), ("monitor", self.pipeline.monitor):
                 if part and self._flash:
+                    if self.tight:
+                        collect()
                     self.storage().save(name, {"channels": self.channels, "state": part.state()})
         except (OSError, MemoryError) as error:
             fault = describe(error)
@@ -200,7 +202,8 @@ class Node:
         if self.unclaimed:
             # The first block has shown what the pipeline needs, and the outbox gets its share of the rest.
             self.poll()
-            size, self.unclaimed = min(box.LARGEST, int(self.unclaimed * gc.mem_free())), 0  # type: ignore[attr-defined]
+            spare = gc.mem_free() - 200 * len(sampler.names)  # type: ignore[attr-defined]  # less a checkpoint's room
+            size, self.unclaimed = min(box.LARGEST, int(self.unclaimed * spare)), 0
             while size > box.size:
                 self.poll()
                 try:

@@ -39,7 +39,10 @@ class Pipeline:
         if "slots" in note:
             from isapca.firmware.evidence import rows_of
 
-            self.encoder.evidence(rows_of(note), note.get("boot"))
+            try:
+                self.encoder.evidence(rows_of(note), note.get("boot"))
+            except MemoryError:
+                self.encoder.event({"kind": "evidence_lost", "slot": note["slots"][0]})
         else:
             self.encoder.event(note)
         self.sampler.poll()
