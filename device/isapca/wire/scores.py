@@ -142,7 +142,7 @@ class ScoreCoder:
 
     def _review(self, rule: "Any", energy: float) -> None:
         """Matches the step, and the price of a loading, to the residual."""
-        # The default rule has its loadings ready on one block in four, so a key falls into step with that.
+        # The default rule has its loadings ready on one block in eight, so a key falls into step with those.
         self._wait = _REVIEW_BLOCKS - (getattr(rule, "changes", 0) % _REVIEW_BLOCKS if self._version < 0 else 0)
         if not self._reviews:
             self._residual = energy / (self._rows * self.width) * max(0.0, 1 - sum(rule.explained()))
@@ -152,7 +152,8 @@ class ScoreCoder:
         square = (_COARSE + (_FINE - _COARSE) * within) * residual * self.width / self.count
         self._code = quarter_octaves(sqrt(square)) + 40
         # Stale loadings raise the residual, and so the step. Without the limit that could run away.
-        self._worth = min(_LOADING_COST * square, 6 * residual) * self.count
+        # On clean data the loadings' own error would be most of the residual, so there the limit is tighter.
+        self._worth = min(_LOADING_COST * square, min(6, max(0.3, 40 * residual)) * residual) * self.count
 
     def _learn(self, residual: float) -> None:
         # One wild block must not coarsen the quiet ones after it.
