@@ -21,7 +21,7 @@ images = pytest.mark.parametrize("image", [*filter(None, os.environ.get("ISAPCA_
 
 # A file named "break" has `read` make the firmware raise once. `hang` stops for good after 35 s at 5 Hz.
 DRIVER = b"""
-import math, os, sys
+import math, os, sys, time
 
 class Waves:
     step = 0
@@ -35,7 +35,7 @@ class Waves:
 
     def hang(self):
         while self.step > 35 * 5:
-            pass
+            time.sleep(1)
         return self.read()
 
 def broken(self, *arguments):

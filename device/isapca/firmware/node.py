@@ -143,7 +143,9 @@ class Node:
                 if part and self._flash:
                     if self.tight:
                         collect()
-                    self.storage().save(name, {"channels": self.channels, "state": part.state()})
+                    state = part.state()
+                    self.storage().save(name, {"channels": self.channels, "state": state})
+                    state.clear()
         except (OSError, MemoryError) as error:
             fault = describe(error)
             if not self.storage_fault:

@@ -68,11 +68,9 @@ class Requests:
         self._node.poll()
         self._request = None
         self._reply = codec.pack(reply)
-        for index, piece in enumerate(self._reply):
-            self._reply[index] = bytes(piece)
 
     def _response(self) -> "bytes | None":
-        offset, total = self._wanted, sum([len(piece) for piece in self._reply])
+        offset, total = self._wanted, sum([_size(piece) for piece in self._reply])
         if offset is None:
             return None
         if self._request is not None:
@@ -82,6 +80,11 @@ class Requests:
             return None
         part, skip = b"", offset
         for piece in self._reply:
-            part += piece[skip : skip + _REPLY_PART - len(part)]
-            skip = max(0, skip - len(piece))
+            if skip < _size(piece) and len(part) < _REPLY_PART:
+                part += bytes(piece)[skip : skip + _REPLY_PART - len(part)]
+            skip = max(0, skip - _size(piece))
         return struct.pack(control.PART_LAYOUT, control.REPLY, self._number, offset, total) + part
+
+
+def _size(piece: "Any") -> int:
+    return len(piece) if isinstance(piece, bytes) else 4 * len(piece)

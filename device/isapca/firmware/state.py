@@ -36,7 +36,9 @@ def pack(state: "dict[str, Any]") -> "list[Any]":
     for values in arrays:
         check = crc32(values, check)
     lead = struct.pack(_LEAD, _MAGIC, VERSION, len(header), crc32(header, VERSION))
-    return [lead, header] + arrays + [struct.pack("<I", check)]
+    arrays[:0] = [lead, header]
+    arrays.append(struct.pack("<I", check))
+    return arrays
 
 
 def unpack(stream: "Any", size: int) -> "dict[str, Any]":

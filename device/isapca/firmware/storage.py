@@ -98,4 +98,5 @@ class Storage:
                 self.poll()
                 stream.write(piece)
             self.poll()
+        pieces.clear()  # MicroPython's collector may find a stale pointer to the list, and keep the arrays
         self.poll()
