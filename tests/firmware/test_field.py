@@ -135,10 +135,16 @@ def test_a_flash_that_refuses_is_reported_once_and_the_stream_goes_on(tmp_path):
 
 def test_a_live_setting_loses_no_row_and_outlives_a_power_cut(tmp_path):
     rig = Rig(WATCHED, storage=tmp_path).run(10)
-    changes = {"max_error": {"flow": 0.001, "*": 0.5}, "monitor.sensitivity": 0.5, "monitor.pin": 3}
+    changes = {
+        "half_life": "never",
+        "max_error": {"flow": 0.001, "*": 0.5},
+        "monitor.sensitivity": 0.5,
+        "monitor.pin": 3,
+    }
     assert rig.ask("set", changes=changes) == {"restarted": False, "saved": True}
     last = rig.run(32).host.of(Block)[-1]
     assert rig.host.slots.tolist() == list(range(4000)) and not rig.host.of(Gap) and 3 in rig.levels
+    assert (rig.node.pipeline.pca.half_life, rig.node.pipeline.pca.n_samples_seen_) == (None, 4000)
     assert abs(last.values - rig.rows.astype("f4")[last.slots])[:, 0].max() <= 0.001
     assert Rig(WATCHED, storage=tmp_path).node.pipeline.monitor.sensitivity == 0.5
     assert Rig({**WATCHED, "max_wait": 3}, storage=tmp_path).node.pipeline.monitor.sensitivity == 1
@@ -152,9 +158,10 @@ def test_a_setting_that_restarts_the_stream_keeps_what_was_learned():
         1000,
         "watching",
     ) and pipeline.pca.n_samples_seen_ > 1000
-    rig.ask("set", changes={"k": 2})
+    assert not rig.ask("set", changes={"k": 2, "monitor.half_life": "1min"})["restarted"]
+    assert rig.node.pipeline.monitor.half_life == 6000
     assert rig.run(31).host.of(Block)[-1].scores.shape[1] == 2 and rig.node.pipeline.monitor.status == "watching"
-    assert [gap.cause for gap in rig.host.of(Gap)] == ["restart"] * 2 and len(rig.host.slots) == 4000
+    assert [gap.cause for gap in rig.host.of(Gap)] == ["restart"] and len(rig.host.slots) == 4000
 
 
 @pytest.mark.parametrize(
@@ -162,6 +169,8 @@ def test_a_setting_that_restarts_the_stream_keeps_what_was_learned():
     [
         ({"kk": 1}, "unknown setting 'kk'"),
         ({"k": 13}, "only 12 channels"),
+        ({"k": 13, "batch_size": 8}, "only 12 channels"),
+        ({"k": 2, "monitor.k": 2, "max_error": [1]}, "12"),
         ({"half_life": "soon"}, "'soon'"),
         ({"max_error": {"flux": 1}, "monitor.sensitivity": 2}, "'flux'"),
         ({"max_error": [1, 2]}, "12"),

@@ -47,9 +47,9 @@ process = sys.modules["isapca.firmware.pipeline"].Pipeline.process
 WAVES = {"type": "driver", "driver": "waves.Waves", "bus": False, "channels": ["a", "b"], "read": ["read"]}
 
 
-def files(config, compiled=True, arch="armv6m"):
+def files(config, library):
     text = config if isinstance(config, bytes) else json.dumps(config).encode()
-    return runtimes.library(compiled, arch) | {
+    return library | {
         "main.py": payload.MAIN.read_bytes(),
         "isapca.json": text,
         "waves.py": DRIVER,
@@ -58,7 +58,7 @@ def files(config, compiled=True, arch="armv6m"):
 
 @contextmanager
 def unix(folder, config, **more):
-    flash_image.write_tree(folder, files(config, arch=runtimes.UNIX_ARCH) | more)
+    flash_image.write_tree(folder, files(config, runtimes.library(True, runtimes.UNIX_ARCH)) | more)
     with UnixBoard(folder) as running:
         yield running.port
 
@@ -128,7 +128,7 @@ def test_the_bench_times_every_stage_of_a_watching_board():
 @contextmanager
 def pico(image, config):
     emulator = Emulator(image)
-    emulator.load(files(config, not emulator.circuitpython))
+    emulator.load(files(config, runtimes.library_for(emulator)))
     with emulator:
         yield emulator
 

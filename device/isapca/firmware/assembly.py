@@ -77,7 +77,7 @@ def _prepare(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
 
 def build(settings: "Table", sampler: "Any", send: "Callable[[bytes], None]", board: str, boot: int) -> Pipeline:
     names = sampler.names
-    pca, monitor = new_model(settings, sampler), _new_monitor(settings, sampler)
+    pca, monitor = new_model(settings, sampler), new_monitor(settings, sampler)
     encoder = Encoder(
         send, settings.get("name", board), boot, names, sampler.units, sampler.period, bounds(settings, names)
     )
@@ -141,7 +141,7 @@ def new_model(settings: "Table", sampler: "Any", state: "Table | None" = None) -
     return ISAPCA.from_state(state)
 
 
-def _new_monitor(settings: "Table", sampler: "Any") -> "Any":
+def new_monitor(settings: "Table", sampler: "Any") -> "Any":
     tuning = dict(settings["monitor"])
     if not tuning.pop("enabled", True):
         return None
@@ -172,7 +172,7 @@ def _restore(node: "Node", pipeline: Pipeline, settings: "Table", name: str, rec
     except (ValueError, KeyError, TypeError) as error:
         reason = str(error)
     if name == "monitor":
-        pipeline.monitor = _new_monitor(settings, pipeline.sampler)
+        pipeline.monitor = new_monitor(settings, pipeline.sampler)
     try:
         if storage and not records:
             storage.set_aside(name)

@@ -99,7 +99,8 @@ def run(
     "learn" is scaling, scores and the model's update. "all" adds the monitor, encoding, framing, the loop and garbage
     collection, and "bounded" is the same with each sample kept within its noise. "stages" and "bounded_stages" have
     the parts, and also "link": handing frames to a console and reading acknowledgements, which no total includes.
-    "heap" is what stays in use between blocks, code included, with the smallest outbox.
+    "heap" is what stays in use between blocks, code included, with the smallest outbox. The bounded figures are None if
+    that mode does not fit the heap.
     """
     if kernels:
         isapca.kernels.use(kernels)
@@ -111,22 +112,29 @@ def run(
         if owner:
             setattr(owner, method, _timed(getattr(owner, method), stage, spent))
 
-    result = {"channels": channels, "k": k, "kernels": isapca.kernels.current().NAME}
-    for total, prefix, warm in ("all", "", _WARM_BLOCKS), ("bounded", "bounded_", 4):
-        if prefix:
-            pipeline.encoder.set_max_error([_NOISE * (1 + i % 7) for i in range(channels)])
-        _measure(rig, warm, spent)
-        head = node.link.outbox.head
-        parts = result[prefix + "stages"] = _measure(rig, blocks, spent)
-        result[total] = sum(parts.values()) - parts["link"]
-        result[prefix + "bytes_per_row"] = (node.link.outbox.head - head) / (blocks * pipeline.sampler.block_rows)
-        rig.fill(True)
-        rig.work()
-        gc.collect()
-        result[prefix + "heap"] = _allocated() or None
-    result["learn"] = result["stages"]["learn"]
-    result["monitor"] = pipeline.monitor and pipeline.monitor.status
+    result: dict[str, Any] = {"channels": channels, "k": k, "kernels": isapca.kernels.current().NAME}
+    _phase(rig, _WARM_BLOCKS, blocks, spent, result, "")
+    result.update(learn=result["stages"]["learn"], monitor=pipeline.monitor and pipeline.monitor.status)
+    try:
+        pipeline.encoder.set_max_error([_NOISE * (1 + i % 7) for i in range(channels)])
+        _phase(rig, 4, blocks, spent, result, "bounded_")
+    except MemoryError:
+        node.stop()
+        result.update(bounded=None, bounded_stages=None, bounded_bytes_per_row=None, bounded_heap=None)
     return result
+
+
+def _phase(rig: Rig, warm: int, blocks: int, spent: "dict[str, int]", result: "dict[str, Any]", prefix: str) -> None:
+    box = rig.node.link.outbox
+    _measure(rig, warm, spent)
+    head = box.head
+    parts = result[prefix + "stages"] = _measure(rig, blocks, spent)
+    result[prefix[:-1] or "all"] = sum(parts.values()) - parts["link"]
+    result[prefix + "bytes_per_row"] = (box.head - head) / (blocks * rig.node.pipeline.sampler.block_rows)
+    rig.fill(True)
+    rig.work()
+    gc.collect()
+    result[prefix + "heap"] = _allocated() or None
 
 
 def _timed(function: "Any", stage: str, spent: "dict[str, int]") -> "Any":

@@ -12,22 +12,24 @@ if TYPE_CHECKING:
     Table = dict[str, Any]
 
 _FLASHED = "version", "board", "sensor", "i2c", "buffer", "kernels"
-_LIVE = "max_error max_wait checkpoint watchdog frozen monitor.sensitivity monitor.learning monitor.pin"
+_RESTARTING = "rate", "batch_size", "name"
 
 
 def do_set(node: "Node", request: "Table") -> "Table":
     changes = request["changes"]
     for key in changes:
-        if key.split(".")[0] in _FLASHED:
-            raise ValueError("%s cannot change while the board runs: edit the config and run `isapca flash`" % key)
+        # On a tight heap a new pipeline may not fit where the old one was, and then neither may the old one.
+        if key.split(".")[0] in _FLASHED or (key in _RESTARTING and node.tight and node.pipeline):
+            raise ValueError("%s cannot change while this board runs: edit the config and run `isapca flash`" % key)
     config = _changed(node, changes)
-    restarted = not node.pipeline or any([key not in _LIVE.split() for key in changes])
+    restarted = not node.pipeline or any([key in _RESTARTING for key in changes])
     if restarted:
         _restart(node, config)
+        rebuilt = True
     else:
-        _apply(node, config, "max_error" in changes)
+        rebuilt = _apply(node, config)
     _announce(node, "settings", changes=changes)
-    return {"restarted": restarted, "saved": _remember(node, restarted)}
+    return {"restarted": restarted, "saved": _remember(node, rebuilt)}
 
 
 def do_push(node: "Node", request: "Table") -> "Table":
@@ -38,9 +40,9 @@ def do_push(node: "Node", request: "Table") -> "Table":
     if state["channels"] != len(pipeline.sampler.names) or not state["seen"]:
         raise ValueError("this is not a model of the board's channels")
     config = _changed(node, request["changes"])
-    pipeline.pca = assembly.new_model(resolve(config), pipeline.sampler, state)
+    pca = assembly.new_model(resolve(config), pipeline.sampler, state)
     state.clear()  # the checkpoint needs its room
-    _apply(node, config, False)
+    _apply(node, config, pca)
     _announce(node, "pushed", frozen=not pipeline.learning)
     return {"saved": _remember(node, True)}
 
@@ -75,16 +77,36 @@ def _changed(node: "Node", changes: "Table") -> "Table":
     return config
 
 
-def _apply(node: "Node", config: "Table", new_bounds: bool) -> None:
-    pipeline, old, settings = node.pipeline, node.settings, resolve(config)
+def _apply(node: "Node", config: "Table", pca: "Any" = None) -> bool:
+    """Swaps in what the config changes, and `pca` if given. Says whether the model or the monitor is a new one."""
+    pipeline, old, new = node.pipeline, node.settings, resolve(config)
+    before = pipeline.pca, pipeline.monitor
+    monitor = pipeline.monitor
+    if not pca and _differ(old, new, "k rule"):
+        pca = assembly.new_model(new, pipeline.sampler)
+        if (pca.n_components, not pca.paper_settings) == (pipeline.pca.n_components, not pipeline.pca.paper_settings):
+            pca = None
+    if not pca and _differ(old, new, "half_life sparsity paper frozen"):
+        pca = assembly.new_model(new, pipeline.sampler, pipeline.pca.state())
+    if _differ(old["monitor"], new["monitor"], "enabled k half_life commission run_channel run_above settle"):
+        monitor = assembly.new_monitor(new, pipeline.sampler)
+        if monitor and pipeline.monitor and monitor.n_components == pipeline.monitor.n_components:
+            monitor.restore(pipeline.monitor.state())
     try:
-        assembly.adopt(node, pipeline, settings)
-        if new_bounds:
-            pipeline.encoder.set_max_error(assembly.bounds(settings, pipeline.sampler.names))
+        pipeline.pca, pipeline.monitor = pca or pipeline.pca, monitor
+        assembly.adopt(node, pipeline, new)
+        if _differ(old, new, "max_error"):
+            pipeline.encoder.set_max_error(assembly.bounds(new, pipeline.sampler.names))
     except Exception:
+        pipeline.pca, pipeline.monitor = before
         assembly.adopt(node, pipeline, old)
         raise
     node.config = config
+    return bool(pca) or monitor is not before[1]
+
+
+def _differ(old: "Table", new: "Table", keys: str) -> bool:
+    return any([old.get(key, "") != new.get(key, "") for key in keys.split()])
 
 
 def _restart(node: "Node", config: "Table") -> None:
