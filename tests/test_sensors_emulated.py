@@ -25,7 +25,7 @@ def stream(image, config, hardware, seconds):
     """The decoded slots and values of the first so many seconds, with the events and gaps."""
     pico = Emulator(image, **wiring(hardware))
     files = {"main.py": payload.MAIN.read_bytes(), "isapca.json": json.dumps(config).encode()}
-    pico.load(runtimes.library(not pico.circuitpython, "armv6m") | files)
+    pico.load(runtimes.library_for(pico) | files)
     items = []
     with pico, Board(pico.port, patience=600) as board:
         while board.health.rows < seconds * config["rate"]:

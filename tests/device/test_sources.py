@@ -69,7 +69,7 @@ def test_lines_are_not_spliced_across_a_time_with_interrupts_off():
     board = lines()
     board.incoming = b"1,2,3\n4,5"
     board.run()
-    board.sampler.flash_written()
+    board.clock.now += 50
     board.incoming = b".00000000000000000000000000,6\n7,8"
     assert board.run() == [1, 2, 3]
     board.incoming = b",9\n2,3,4\n"

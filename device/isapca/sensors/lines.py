@@ -15,6 +15,7 @@ LONGEST_LINE = 2048
 
 _SERVICE_MS = const(15)
 _HARDWARE_FIFO = const(32)  # bytes that an RP2040 keeps while interrupts are off
+_ERASE_MS = const(35)  # a pause this long may have been a flash erase, which turns them off
 
 
 def number(field: bytes) -> float:
@@ -45,7 +46,7 @@ class Lines(Source):
     def start(self) -> int:
         self._receive = self._hardware.uart(self._table)[0]
         self._partial: bytes | None = None  # None while the start of the current line is unknown
-        self._swept = self._hardware.clock.ms() & MASK
+        self._drained = self._swept = self._hardware.clock.ms() & MASK
         for i in range(len(self.heard)):
             self.heard[i] = self._swept
         self._rejected = b""
@@ -65,11 +66,11 @@ class Lines(Source):
         if len(data) >= UART_BUFFER:
             self._partial = None
             self.note("overflow")
-        elif self.deafened and len(data) >= _HARDWARE_FIFO:
+        elif len(data) >= _HARDWARE_FIFO and (now - self._drained) & MASK > _ERASE_MS:
             self._partial = None
         elif data:
             self.feed(data, now)
-        self.deafened = False
+        self._drained = self._hardware.clock.ms() & MASK
         if (now - self._swept) & MASK > self._timeout_ms >> 3:
             self._sweep(now)
         return _SERVICE_MS

@@ -84,11 +84,6 @@ class Sampler:
         """Milliseconds until `slot` begins; negative if it has."""
         return since(self._due, self._ms()) if self._started else 0
 
-    def flash_written(self) -> None:
-        """To be called before the next poll. Interrupts are off during the write, so a UART may have dropped bytes."""
-        for source in self.sources:
-            source.deafened = True
-
     def take(self, force: bool = False) -> "Rows | None":
         """The next block if it is full or has waited long enough; with `force`, any rows there are.
 

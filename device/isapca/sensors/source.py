@@ -50,7 +50,6 @@ class Source:
 
     values: "Any"  # this source's part of the row, a float32 memoryview that the sampler hands over
     background = False  # whether `service` is to be called
-    deafened = False  # set when interrupts have been off, for a source that may have lost bytes
 
     def __init__(self, table: "dict[str, Any]", names: "list[str]", units: "Sequence[str] | None" = None) -> None:
         prefix = table.get("name")
