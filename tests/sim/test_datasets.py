@@ -41,6 +41,32 @@ def load(tmp_path):
     return load
 
 
+@pytest.mark.parametrize("mark", ",.")
+@pytest.mark.parametrize("lead", [0, 600])
+def test_a_column_that_crosses_a_thousand_shows_its_separator(load, mark, lead):
+    speeds = [*[950] * lead, 980, 990, 995, 1005, 1360]
+    rows = [f"7;{speed:,}".replace(",", mark) for speed in speeds]
+    assert load(saved(["level;speed", *[f"7;{n}" for n in (901, 902, 903)], *rows]))[1].values[3:, 1].tolist() == speeds
+
+
+def test_a_mark_that_is_used_both_ways_is_refused(load):
+    content = "co;sensor\n2,6;980\n2,2;990\n1,6;995\n1,2;1,360\n"
+    with pytest.raises(ValueError, match="line 5: '1,360' stands among whole hundreds"):
+        load(content)
+    assert load(content, decimal=",")[1].values[-1, 1] == 1.36
+
+
+def test_decimals_may_start_late_and_a_code_for_missing_is_no_evidence(load):
+    assert load("a;b\n" + "0;0\n" * 600 + "1,250;0\n1,5;0\n")[1].values[-2:, 0].tolist() == [1.25, 1.5]
+    assert load("a;b\n1.250;0\n999;1\n1.360;2\n")[1].values[:, 0].tolist() == [1.25, 999, 1.36]
+
+
+def test_a_reading_beyond_float32_is_named(load):
+    with pytest.raises(ValueError, match=r"line 3: .* column 'b' .* --missing=-1.797e\+308"):
+        load(content := "a,b\n1,2\n3,-1.797e308\n4,inf\n")
+    assert np.isnan(load(content, missing=-1.797e308)[1].values[1, 1])
+
+
 CLEAN = lines()
 VARIANTS = {
     "clean": saved(CLEAN),

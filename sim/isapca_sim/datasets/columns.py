@@ -25,6 +25,7 @@ INDEX_NAME = re.compile(
 LABEL_NAME = re.compile(r"labels?|class|(is_)?anomaly|changepoint|fault_?number", re.I)
 TAG_NAME = re.compile(r"(tag|sensor|point|variable|channel|signal|metric|item|field|parameter) ?(name|id|path)?|name")
 VALUE_NAME = re.compile(r"(tag |float |numeric )?val(ue)?|reading|wert")
+LARGEST = float(np.finfo(np.float32).max)
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
@@ -248,6 +249,13 @@ class Columns:
             values = np.array(read).T
         for code in self.options.missing:
             values = np.where(values == code, np.nan, values)
+        if values.dtype == float and (beyond := abs(values) > LARGEST).any():
+            for row, j in np.argwhere(beyond & np.isfinite(values))[:1]:
+                raise self.source.error(
+                    f"{values[row, j]:g} in column {self.names[which[j]]!r} is more than float32 holds. "
+                    f"If it means no reading, add --missing={float(values[row, j])!r}",
+                    cells.lines[row],
+                )
         narrow = self.options.keep_float32 and values.dtype == np.float32
         return np.ascontiguousarray(values, np.float32 if narrow else float)
 

@@ -8,8 +8,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
-from isapca_sim.datasets.cells import BLANK, DIGITS, is_absent, is_number, number
+from isapca_sim.datasets.cells import BLANK, DIGITS, is_absent, is_number
+from isapca_sim.datasets.decimals import find_decimal
 from isapca_sim.datasets.table import Source
 from isapca_sim.datasets.times import TIME_NAME, is_time
 
@@ -77,7 +79,9 @@ def find_layout(source: Source, lines: list[str]) -> Layout:
     above = {at: _tidy(row, sep) for at, row in rows.items() if at < start}
     data = {at: row for at, row in rows.items() if at >= start}
     names, units = _header(source, above, body, kinds)
-    return Layout(sep, source.options.decimal or _decimal(source, data, kinds, sep), start, names, units, kinds)
+    readings = [i for i, kind in enumerate(kinds) if kind in ("number", "")]
+    decimal = source.options.decimal or find_decimal(source, _samples(source, data, sep, len(lines)), readings)
+    return Layout(sep, decimal, start, names, units, kinds)
 
 
 def _usual_kind(column: Iterable[str]) -> str:
@@ -156,24 +160,16 @@ def _fit(row: Row, body: list[Row], kinds: list[str]) -> Row | None:
     return ["", *row] if len(row) == width - 1 > 1 and (rising or kinds[0] != "number") else None
 
 
-def _decimal(source: Source, rows: dict[int, Row], kinds: list[str], sep: str) -> str:
-    votes: Counter[str] = Counter()
-    doubt = None
-    for at, row in rows.items():
-        for cell, kind in zip(row, kinds, strict=False):
-            if kind in ("number", "") and ("," in cell or "." in cell):
-                cell = re.sub(r"[^\d.,]+$", "", cell)
-                point, comma = number(cell, "."), number(cell, ",")
-                if (point is None) != (comma is None):
-                    votes["." if comma is None else ","] += 1
-                elif point is not None and "," in cell:
-                    doubt = doubt or (cell, at + 1)
-        if votes.total() > 100:
-            break
-    if votes:
-        return votes.most_common(1)[0][0]
-    if doubt:
-        raise source.error(
-            f"the comma in {doubt[0]!r} may mark decimals or thousands: add --decimal , or --decimal .", doubt[1]
+def _samples(source: Source, first: dict[int, Row], sep: str, read: int) -> Iterator[dict[int, Row]]:
+    """The first rows, and then the next few that have a mark in a number, however far down they are."""
+    yield {at + 1: row for at, row in first.items()}
+    if sep == ",":
+        return
+    edge = f'\\s"{re.escape(sep)}'
+    marked = re.compile(rf"(?<![^{edge}])[-+]?\d+[.,]\d+(?![^{edge}])")
+    with source.open_text() as text:
+        lines = islice(enumerate(text, 1), read, None)
+        later = dict(
+            islice(((at, line) for at, line in lines if ("," in line or "." in line) and marked.search(line)), read)
         )
-    return "."
+    yield {at: row for at, line in later.items() for _, row in split([line], sep)}
