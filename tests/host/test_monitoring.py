@@ -80,7 +80,10 @@ def test_events_are_printed_in_words(files, capsys):
         (["--train-from", "2024-05-01"], "--train-until"),
         (["--run-channel", "rpm"], "'rpm'"),
         (["--settle", "5"], "--run-channel"),
-        (["--half-life", "soon"], "'soon'"),
+        (["--half-life", "never"], "--learning frozen"),
+        (["--statistics"], "needs --out"),
+        (["--commission", "300", "--train-until", "300"], "give one of them"),
+        (["--run-channel", "*"], "takes one channel"),
         (["--sensitivity", "nan"], "sensitivity"),
     ],
 )

@@ -37,10 +37,8 @@ MAX_SUBSET = 50_000
 def configure(parser: argparse.ArgumentParser) -> None:
     dataset_options.add_arguments(parser)
     add = parser.add_argument
-    add("-k", type=int, help="components (default: 4, or fewer with few channels)")
-    add("--batch-size", type=int, default=32, metavar="ROWS", help="default: 32, as on a board; the paper uses 256")
-    add("--half-life", metavar="ROWS", help="of the default rule: rows, a duration like 8h, or never")
-    add("--sparsity", type=float, help="of the default rule; 0 is dense")
+    rule_options.add_arguments(parser, **rule_options.BOARD)
+    parser.set_defaults(batch_size=rule_options.BOARD["batch_size"])
     add("--alpha", type=float, default=0.98, help="of the paper's rule: the mean's forgetting (default: 0.98)")
     add("--lam", type=float, default=0.05, help="of the paper's rule: sparsity (default: 0.05)")
     add("--eta", type=float, default=0.005, help="of the paper's rule: learning rate (default: 0.005)")
@@ -62,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
     if args.out:
         check_table(args.out, args.force)
     dataset = dataset_options.open(args)
-    k = min(4, max(1, len(dataset.names) // 2)) if args.k is None else args.k
+    k = rule_options.components(args, len(dataset.names))
     methods = _methods(args, k, dataset.period)
     stream = Stream(dataset, args.batch_size, k)
     results = evaluate(stream, methods, min(MAX_SUBSET, stream.rows // 2) if args.subset is None else args.subset)

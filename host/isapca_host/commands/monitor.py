@@ -9,57 +9,78 @@ from typing import Any
 
 import numpy as np
 
-from isapca.firmware import settings
 from isapca.monitor import Monitor
-from isapca_host import console, dataset_options, files
+from isapca_host import console, dataset_options, files, rule_options
 from isapca_host.batches import with_progress
 from isapca_host.errors import UserError
 from isapca_host.items import Event
 from isapca_host.monitoring import Scorecard, Verdicts, faulty, judge, train, whole_blocks
 from isapca_host.tables import check_table, open_table, time_column
-from isapca_sim.datasets import Chunk, Dataset
+from isapca_sim.datasets import Chunk, Dataset, matching
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     dataset_options.add_arguments(parser)
     add = parser.add_argument
-    add("-k", type=int, help="components (default: half the channels, at most 4)")
+    rule_options.add_arguments(parser, k=rule_options.BOARD["k"], half_life=512)
     add(
         "--out", type=Path, metavar="FILE", help="a score, alarm and channel for each row: .csv, .jsonl, .parquet, .npz"
     )
     add("--statistics", action="store_true", help="write Hotelling's T2 and SPE too")
     add("--sensitivity", type=float, help="0.25 to 4; higher alarms sooner and more often (default: 1)")
     add("--learning", choices=["normal", "always", "frozen"], help="which rows to go on learning (default: normal)")
-    add("--half-life", metavar="ROWS", help="how quickly a drift is followed: rows or a duration (default: 512)")
     add = parser.add_argument_group(
         "what is normal", "WHEN is a date and time, or seconds, as in the file; without times it is a row number"
     ).add_argument
     add("--train", action="append", metavar="NORMAL", help="a file of normal rows; may be repeated")
     add("--train-from", metavar="WHEN", help="train on rows from here: of NORMAL, or else of FILE")
     add("--train-until", metavar="WHEN", help="train on rows before this; FILE is then watched from here on")
-    add("--commission", metavar="ROWS", help="without training, learn from the first rows or duration (default: 1024)")
+    add(
+        "--commission",
+        type=rule_options.span,
+        metavar="ROWS",
+        help="without training, learn from the first rows or duration (default: 1024)",
+    )
     add = parser.add_argument_group("machines that stop").add_argument
     add("--run-channel", metavar="NAME", help="watch only while this channel is over --run-above")
     add("--run-above", type=float, metavar="VALUE", help="default: 0")
-    add("--settle", metavar="ROWS", help="rows or a duration to wait after each start (default: 64)")
+    add(
+        "--settle",
+        type=rule_options.span,
+        metavar="ROWS",
+        help="rows or a duration to wait after each start (default: 64)",
+    )
     console.add_force(parser)
     console.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def _check(args: argparse.Namespace) -> None:
+    """An option that would do nothing is a mistake."""
+    if args.statistics and not args.out:
+        raise UserError("--statistics adds columns to a table, so it needs --out")
+    if args.half_life == "never":
+        raise UserError("the monitor needs a finite --half-life. To stop it learning, add --learning frozen")
+    if args.run_channel is None and (args.run_above is not None or args.settle is not None):
+        raise UserError("--run-above and --settle need --run-channel")
+    if args.train_from and not (args.train or args.train_until):
+        raise UserError("--train-from needs --train-until, or no rows would be left to watch")
+    if args.commission is not None and (args.train or args.train_until):
+        raise UserError("--commission and training both say which rows are normal: give one of them")
     if args.out:
         check_table(args.out, args.force)
         if args.out.suffix.lower() == ".npy":
             raise UserError(".npy cannot hold channel names: write .npz, .csv, .jsonl or .parquet")
         for name in args.files + (args.train or []):
             files.check_distinct(args.out, Path(name))
+
+
+def run(args: argparse.Namespace) -> None:
+    _check(args)
     normal = dataset_options.open(args, args.train) if args.train else None
     dataset = dataset_options.open(args, like=normal)
     monitor = _monitor(args, dataset)
     first = 0
-    if normal or args.train_from or args.train_until:
-        if not normal and not args.train_until:
-            raise UserError("--train-from needs --train-until, or no rows would be left to watch")
+    if normal or args.train_until:
         end = _train(monitor, normal or dataset, args.train_from, args.train_until)
         first = 0 if normal else end
 
@@ -91,20 +112,17 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _monitor(args: argparse.Namespace, dataset: Dataset) -> Monitor:
-    if args.k is not None and not 1 <= args.k <= len(dataset.names):
-        raise UserError(f"k must be from 1 to the {len(dataset.names)} channels, not {args.k}")
-    if args.run_channel is None and (args.run_above is not None or args.settle):
-        raise UserError("--run-above and --settle need --run-channel")
-    given = {key: getattr(args, key) for key in ("sensitivity", "learning", "run_channel", "run_above")}
-    for key in "half_life", "commission", "settle":
-        if (text := getattr(args, key)) is None or text.isdecimal():
-            given[key] = text and int(text)
-        elif settings.seconds(text) is not None and not dataset.period:
-            raise UserError(f"--{key.replace('_', '-')} {text} needs a file with times: give it in rows")
-        else:
-            given[key] = settings.rows(text, 1 / (dataset.period or 1))
-    tuning = {key: value for key, value in given.items() if value is not None}
-    return Monitor(len(dataset.names), args.k or 0, dataset.names, **tuning)
+    k, names = rule_options.components(args, len(dataset.names)), dataset.names
+    tuning = {
+        key: value for key in ("sensitivity", "learning", "run_above") if (value := getattr(args, key)) is not None
+    }
+    if args.run_channel is not None:
+        first, *more = matching([args.run_channel], names, "--run-channel")
+        if more:
+            raise UserError(f"--run-channel takes one channel, and fits {names[first]!r} and {names[more[0]]!r}")
+        tuning["run_channel"] = names[first]
+    tuning |= rule_options.in_rows(args, dataset.period, "half_life", "commission", "settle")
+    return Monitor(len(names), k, names, **tuning)
 
 
 def _train(monitor: Monitor, dataset: Dataset, start: str | None, stop: str | None) -> int:

@@ -19,13 +19,10 @@ from isapca_sim.datasets import Dataset
 def configure(parser: argparse.ArgumentParser) -> None:
     dataset_options.add_arguments(parser)
     add = parser.add_argument
-    add("-k", type=int, required=True, help="components")
+    rule_options.add_arguments(parser, k=None, half_life="never", sparsity=0, batch_size="500, or 2 k if that is more")
     add("--out", type=Path, required=True, metavar="FILE", help="the scores: .npy, .csv, .jsonl, .parquet or .npz")
     add("--method", choices=["isapca", "ipca"], default="isapca", help="ipca is scikit-learn's IncrementalPCA")
     add("--standardize", action="store_true", help="give each channel unit variance, for channels in different units")
-    add("--batch-size", type=int, metavar="ROWS", help="default: 500, or 2 k if that is more")
-    add("--half-life", metavar="ROWS", help="favour the last rows: rows, a duration like 8h, or never (the default)")
-    add("--sparsity", type=float, help="default: 0, which is dense")
     console.add_force(parser)
     console.add_json(parser)
 
@@ -60,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     _save_basis(beside, basis, dataset.names, names, args.force)
     seconds = time.perf_counter() - start
     largest = int(np.argmax(projection.squares))
-    if len(dataset.names) > 2 and projection.squares[largest] > projection.squares.sum() / 2:
+    if not args.standardize and len(dataset.names) > 2 and projection.squares[largest] > projection.squares.sum() / 2:
         console.say(f"Most of the variance is in {dataset.names[largest]!r}. If the units differ, add --standardize")
     if args.json:
         shape = {"rows": projection.rows, "channels": len(dataset.names), "k": args.k, "method": args.method}
@@ -69,12 +66,12 @@ def run(args: argparse.Namespace) -> None:
         console.print_json({**shape, **figures, "scores": out, "basis": beside, "events": log})
     else:
         print(f"{projection.rows:,} rows x {len(dataset.names)} channels to {args.k} scores in {seconds:.1f} s")
-        print(f"Explained variance: {projection.explained:.2%}\nScores: {out}\nBasis: {beside}")
+        explained = "none, as no channel varies" if np.isnan(projection.explained) else f"{projection.explained:.2%}"
+        print(f"Explained variance: {explained}\nScores: {out}\nBasis: {beside}")
 
 
 def _model(args: argparse.Namespace, dataset: Dataset, batch_size: int) -> Any:
-    if not 1 <= args.k <= len(dataset.names):
-        raise UserError(f"k must be from 1 to the {len(dataset.names)} channels, not {args.k}")
+    rule_options.components(args, len(dataset.names))
     if batch_size <= args.k:
         raise UserError(f"a batch must have more rows than k = {args.k}, not {batch_size}")
     tuning: dict[str, Any] = {"half_life": None, "sparsity": 0} | rule_options.tuning(args, dataset.period)

@@ -12,7 +12,7 @@ from isapca_host.provision.config import load_config, save_config
 from isapca_host.replaying import Replay, replay
 from isapca_host.tuning import Tuning, tune
 from isapca_host.views import printable
-from isapca_sim.datasets import Dataset
+from isapca_sim.datasets import Dataset, matching
 
 SHOWN_CHANNELS = 24
 BAR = 30
@@ -22,10 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     dataset_options.add_arguments(parser)
     add = parser.add_argument
     add("--config", type=Path, metavar="FILE", help="start from this board config")
-    add("-k", type=int, help="components (default: 4, or fewer with few channels)")
-    add("--half-life", metavar="ROWS", help="how fast the model forgets: rows, a duration like 8h, or never")
-    add("--sparsity", type=float, help="from 0 (dense) to 1")
-    add("--batch-size", type=int, metavar="ROWS", help="rows in a block (default: 32)")
+    rule_options.add_arguments(parser, **rule_options.BOARD)
     add("--rule", choices=["default", "paper"], help="paper is Algorithm 1 as printed")
     add(
         "--max-error",
@@ -46,8 +43,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.baud <= 0:
         raise UserError(f"--baud must be above 0, not {args.baud}")
-    if args.tune and "-" in args.files:
-        raise UserError("--tune reads its data twice, so it needs a file and not standard input")
     out = args.out or (files.unused(Path("tuned.toml")) if args.tune else None)
     outputs = [path for path in (args.record, args.save_model, out) if path]
     for path in outputs:
@@ -81,24 +76,32 @@ def _config(args: argparse.Namespace, dataset: Dataset) -> dict[str, Any]:
     config = load_config(args.config) if args.config else {}
     if args.tune:  # the config's own values are what is to be improved on
         config = {key: value for key, value in config.items() if key not in ("k", "half_life", "sparsity")}
-    config |= {key: getattr(args, key) for key in ("k", "batch_size", "rule") if getattr(args, key) is not None}
+    if args.k is not None:
+        config["k"] = rule_options.components(args, len(dataset.names))
+    config |= {key: getattr(args, key) for key in ("batch_size", "rule") if getattr(args, key) is not None}
     tuning = rule_options.tuning(args, dataset.period)
+    if tuning and config.get("rule") == "paper":
+        raise UserError("the paper's rule has neither --half-life nor --sparsity: see [paper] in docs/config.md")
     config |= {key: "never" if value is None else value for key, value in tuning.items()}
     if args.max_error:
-        config["max_error"] = _bounds(args.max_error)
+        config["max_error"] = _bounds(args.max_error, dataset.names)
     return config
 
 
-def _bounds(words: list[str]) -> Any:
+def _bounds(words: list[str], names: list[str]) -> Any:
     if words == ["auto"]:
         return "auto"
-    by_name = {}
+    by_name: dict[str, float] = {}
     for word in words:
         name, _, number = word.rpartition("=")
         try:
-            by_name[name or "*"] = float(number)
+            bound = float(number)
         except ValueError:
             raise UserError(f"--max-error takes a number, NAME=NUMBER, or auto by itself, not {word!r}") from None
+        chosen = ["*"] if name in ("", "*") else [names[i] for i in matching([name], names, "--max-error")]
+        by_name |= dict.fromkeys(chosen, bound)
+    if "*" not in by_name and (rest := [name for name in names if name not in by_name]):
+        raise UserError(f"--max-error gives {rest[0]!r} no bound: add --max-error NUMBER for all the rest")
     return by_name["*"] if [*by_name] == ["*"] else by_name
 
 

@@ -48,7 +48,10 @@ def test_bounds_by_name_hold_in_the_decoded_file(source, capsys):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["-k", "9"], "only 4 channels"),
+        (["-k", "9"], "the 4 channels"),
+        (["--rule", "paper", "--sparsity", "0"], "neither"),
+        (["--half-life", "8h"], "needs a file with times"),
+        (["--max-error", "FL*=1"], "'level' no bound"),
         (["--max-error", "0"], "finer than"),
         (["--max-error=-1"], "max_error"),
         (["--max-error", "lots"], "'lots'"),
@@ -61,6 +64,23 @@ def test_bounds_by_name_hold_in_the_decoded_file(source, capsys):
 def test_a_mistake_is_named_and_leaves_no_recording(source, capsys, tmp_path, words, cause):
     assert cause in run(capsys, "replay", "in.csv", "--record", "r.rec", *words)
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+
+
+@pytest.mark.parametrize("command", ["replay", "monitor", "compare", "reduce"])
+@pytest.mark.parametrize("span", ["-5h", "infh", "nan", "soon"])
+def test_every_command_refuses_the_same_half_lives(command, span, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "in.csv", f"--half-life={span}"])
+    assert (
+        f"--half-life: expected a number of rows, or a duration like 30s, 15min or 8h, not {span!r}"
+        in capsys.readouterr().err
+    )
+
+
+def test_tune_takes_standard_input(source, capsys, monkeypatch):
+    with open("in.csv") as file:
+        monkeypatch.setattr("sys.stdin", file)
+        assert json.loads(run(capsys, "replay", "-", "--tune", "-k", "2", "--json"))["rows"] == 700
 
 
 def test_tune_writes_the_config_that_it_chose(source, capsys):
