@@ -33,8 +33,8 @@ def main() -> None:
                     print(f"| {channels}, {k} | {error} |", flush=True)
                     continue
                 figures = [got["learn"], got["all"], got["bounded"], 1e6 / got["all"]]
-                figures += got["heap"] / 1000, got["bounded_heap"] / 1000
-                cells = " | ".join(f"{figure:,.0f}" for figure in figures)
+                figures += got["heap"] / 1000, got["bounded_heap"] and got["bounded_heap"] / 1000
+                cells = " | ".join("does not fit" if figure is None else f"{figure:,.0f}" for figure in figures)
                 print(f"| {channels}, {k} | {got['kernels']} | {cells} |", flush=True)
 
 

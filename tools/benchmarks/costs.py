@@ -4,6 +4,7 @@ import argparse
 import json
 
 from isapca.firmware import settings
+from isapca.sensors.sampler import buffer_rows
 from isapca_host.provision import costs
 from tools import runtimes
 
@@ -30,11 +31,15 @@ def main() -> None:
             except runtimes.ScriptError as error:
                 print(f"{shape:<14}{str(error).splitlines()[-1]}", flush=True)
                 continue
+            sampler = 4 * channels * (1 + buffer_rows(100, block))
             for mode, prefix, bound in ("all", "", None), ("bounded", "bounded_", 1):
+                if result[mode] is None:
+                    print(f"{shape:<14}{mode:<9}does not fit", flush=True)
+                    continue
                 config = {"rate": 100, "batch_size": block, "max_error": bound}
                 cost = costs.estimate(settings.resolve(config), channels, k, runtime)
                 time = f"{result[mode]:.0f} / {cost.seconds * 1e6:.0f}"
-                heap = f"{result[prefix + 'heap'] / 1000:.0f} / {cost.heap / 1000:.0f}"
+                heap = f"{result[prefix + 'heap'] / 1000:.0f} / {(cost.heap + sampler) / 1000:.0f}"
                 link = f"{result[prefix + 'bytes_per_row']:.1f} / {cost.link_bytes:.1f}"
                 print(f"{shape:<14}{mode:<9}{time:>14}{heap:>12}{link:>14}", flush=True)
 

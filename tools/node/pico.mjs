@@ -64,7 +64,10 @@ class Pico {
     oscillator.readUint32 = (offset) => (offset === RANDOM_BIT ? Math.round(Math.random()) : 0xffffffff);
     this.watchdog = mcu.peripherals[WATCHDOG];
     this.watchdog.reason = resetReason;
-    this.watchdog.onWatchdogTrigger = () => (this.wantsReset = true);
+    this.watchdog.onWatchdogTrigger = () => {
+      this.watchdog.alarm.enable = false; // or rp2040js fires it for ever
+      this.wantsReset = true;
+    };
     this.inbound = [];
     this.outbound = [];
     this.usb = new USBCDC(mcu.usbCtrl);

@@ -28,5 +28,8 @@ def run(args: argparse.Namespace) -> None:
         ("all", "all", "heap"),
         ("all, bounded", "bounded", "bounded_heap"),
     ):
+        if result[time] is None:
+            print(f"{label:<14}does not fit the heap")
+            continue
         kilobytes = f"{result[heap] / 1000:.1f}" if heap else ""
         print(f"{label:<14}{result[time]:>8.0f}{1e6 / result[time]:>10.0f}{kilobytes:>10}".rstrip())

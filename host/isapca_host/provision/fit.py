@@ -20,6 +20,7 @@ class Load:
     """Estimates of what a config takes of a board, where 1 is all."""
 
     memory: float
+    memory_to_save: float
     time: float
     link: float
 
@@ -40,12 +41,14 @@ class Fit:
     def __str__(self) -> str:
         text = f"{len(self.channels)} channels, k = {self.k}, {self.rate:g} rows a second"
         text += f": {self.load}." if self.load else "."
+        if self.load and self.load.memory_to_save > 1:
+            text += " That may leave too little memory for checkpoints and `isapca loadings`."
         if self.rate > STEADY_RATE:
             text += f" Above {STEADY_RATE} rows a second, expect garbage collection to cost a row now and then."
         return text
 
     def overloads(self) -> Iterator[str]:
-        load = self.load or Load(0, 0, 0)
+        load = self.load or Load(0, 0, 0, 0)
         if load.memory > 1:
             yield f"it needs about {load.memory:.0%} of the memory (use fewer channels, or a smaller k or batch_size)"
         for part, share in ("board", load.time), ("link", load.link):
@@ -69,8 +72,11 @@ def check(config: dict[str, Any], profile: Profile | None = None, heap: int | No
         return Fit(config, plan.names, k, resolved["rate"])
     rate = resolved["rate"]
     cost = costs.estimate(resolved, len(plan.names), k, profile.runtime)
+    # An ESP32 reports only part of what its heap can grow to, and one with PSRAM far more than its profile.
+    heap = max(heap or 0, profile.heap)
     load = Load(
-        memory=(cost.heap + plan.heap) / (heap or profile.heap),
+        memory=(cost.heap + plan.heap) / heap,
+        memory_to_save=(cost.heap + plan.heap + cost.saving) / heap,
         time=(cost.seconds * rate + plan.busy) / profile.speed,
         link=cost.link_bytes * rate / profile.link,
     )
