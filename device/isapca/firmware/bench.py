@@ -8,6 +8,7 @@ import time
 
 import isapca.kernels
 from isapca.firmware import control
+from isapca.firmware.heap import threshold
 from isapca.firmware.node import Node
 from isapca.firmware.start import start
 from isapca.sensors import Sampler, Source
@@ -152,7 +153,13 @@ def _measure(rig: Rig, blocks: int, spent: "dict[str, int]") -> "dict[str, float
     spent.update(learn=0, monitor=0, encode=0, link=0, loop=0, collect=0)
     collect, share = _timed(gc.collect, "collect", spent), 0.0
     for _ in range(blocks):
-        rig.fill()
+        if rig.node.unclaimed is None:
+            limit = threshold()
+            threshold(-1)  # making up rows need not wait for collections
+            rig.fill()
+            threshold(limit)
+        else:
+            rig.fill(True)
         if not _allocated():
             rig.work()
             continue

@@ -10,6 +10,7 @@ PASSING += " sensors.checks monitor.checks"
 OCCASIONAL = "firmware.commands firmware.evidence firmware.journal firmware.requests"
 OCCASIONAL += " firmware.state firmware.storage state monitor.state"
 
+threshold = getattr(gc, "threshold", bool)  # only MicroPython has one
 _chain: tuple = ()
 
 

@@ -5,7 +5,7 @@ import os
 import sys
 
 from isapca.firmware import control
-from isapca.firmware.heap import OCCASIONAL, collect, unload
+from isapca.firmware.heap import OCCASIONAL, collect, threshold, unload
 from isapca.firmware.link import Link
 from isapca.sensors.clock import since
 
@@ -51,7 +51,7 @@ class Node:
         self.boot = self.checkpoint_slot = self.checkpoint_rows = 0
         self.flashed = self.channels = 0  # checksums of the config file and of the channels' names
         self.tight = False  # whether the heap has little to spare
-        self.unclaimed = 0.0  # the share of the free heap that the outbox has yet to take
+        self.unclaimed: float | None = None  # the share of the free heap that the outbox has yet to take
         self._flash: Any = folder and (folder, unlock, self.poll, {})
         self._untidy = False
         self._tidied = 0
@@ -196,16 +196,18 @@ class Node:
         sampler, box = self.pipeline.sampler, self.link.outbox
         self._untidy = False
         self.shed()
-        if self.unclaimed or (
-            sampler.period > _PAUSE and not 0 <= (sampler.slot - self._tidied) * sampler.period < 0.25
-        ):
+        first = self.unclaimed is not None
+        if first or (sampler.period > _PAUSE and not 0 <= (sampler.slot - self._tidied) * sampler.period < 0.25):
             self._tidied = sampler.slot
             collect()
-        if self.unclaimed:
-            # The first block has shown what the pipeline needs, and the outbox gets its share of the rest.
+        if self.unclaimed is not None:
+            # The first block has shown what the pipeline needs. The outbox shares the rest, less a checkpoint's room.
             self.poll()
-            spare = gc.mem_free() - 200 * len(sampler.names)  # type: ignore[attr-defined]  # less a checkpoint's room
-            size, self.unclaimed = min(box.LARGEST, int(self.unclaimed * spare)), 0
+            free = gc.mem_free()  # type: ignore[attr-defined]
+            size = min(box.LARGEST, int(self.unclaimed * (free - 200 * len(sampler.names))))
+            self.unclaimed = None
+            # Garbage that fills a tight heap leaves live objects strewn all over, and no room for an array.
+            threshold((free - max(size, 0)) // 2 if self.tight else -1)
             while size > box.size:
                 self.poll()
                 try:

@@ -4,7 +4,7 @@ import gc
 import sys
 
 from isapca import kernels
-from isapca.firmware.heap import PASSING, unload
+from isapca.firmware.heap import PASSING, threshold, unload
 from isapca.firmware.node import Node
 from isapca.sensors import Sampler, open_hardware, open_sources
 from isapca.sensors.clock import since
@@ -70,7 +70,6 @@ def _new_node(folder: str) -> Node:
 def start(node: Node, config: "str | dict[str, Any]") -> None:
     """`config` is the name of a config file, or a checked config."""
     # Collecting often packs the code together, and leaves the free heap in one piece.
-    threshold = getattr(gc, "threshold", bool)
     threshold(12288)
     try:
         if isinstance(config, str):
@@ -87,5 +86,5 @@ def start(node: Node, config: "str | dict[str, Any]") -> None:
         unload(PASSING)
         node.shed()
         gc.collect()
-        # On a tight heap, garbage that fills it leaves live objects strewn all over, and no room for an array.
-        threshold(gc.mem_free() // 3 if node.tight else -1)  # type: ignore[attr-defined]
+        # The model and the monitor take their memory in the first block. `Node` lifts the limit after it.
+        threshold(4096 if node.tight else -1)
