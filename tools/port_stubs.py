@@ -5,6 +5,7 @@ Nothing here runs an ESP32, so this is what catches a call that its port lacks.
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,6 +33,8 @@ def stubs(port: str) -> Path:
         subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, PORTS[port]], check=True)
         for package in folder.glob("*-stubs"):
             package.rename(package.with_name(package.name.removesuffix("-stubs")))
+        # ulab's stubs lack the operators of its arrays. The device tests run that code on the real thing.
+        shutil.rmtree(folder / "ulab", ignore_errors=True)
     return folder
 
 
@@ -51,7 +54,9 @@ def complaints(port: str) -> list[str]:
 def is_on_some_runtime(module: str) -> bool:
     """Device code imports one runtime's modules behind a test for that runtime, where the others' stubs lack them."""
     name = module.split(".")[0]
-    return name == "numpy" or any((stubs(port) / file).exists() for port in PORTS for file in (name, f"{name}.pyi"))
+    return name in ("numpy", "ulab") or any(
+        (stubs(port) / file).exists() for port in PORTS for file in (name, f"{name}.pyi")
+    )
 
 
 def main() -> None:
