@@ -55,7 +55,9 @@ def test_flash_doctor_stream_loadings_and_flash_again(image, tmp_path, monkeypat
             assert "Frames are arriving" in isapca("flash", pico.port, *(["--config", config] if config else []))
 
         install()
-        assert "mpu6050: accel_x" in isapca("doctor", pico.port, "--out", config)
+        report = subprocess.run([ISAPCA, "doctor", pico.port, "--out", config], capture_output=True, encoding="utf-8")
+        assert report.returncode == pico.circuitpython, "only CircuitPython has a problem: it cannot save while on USB"
+        assert "mpu6050: accel_x" in report.stdout
         install(config)
         pico.restart()
         with Board(pico.port, PATIENCE) as board:
