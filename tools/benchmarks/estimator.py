@@ -89,7 +89,7 @@ def tracking(folder: Path) -> None:
         errors += [streams.unseen_error(scaled, model) for model in others]
         table.append([*np.array(errors) / streams.unseen_error(scaled, IncrementalPCA(k)), np.mean(default.zeros)])
         _line(name, f"{rows.shape[1]}, {k}", table[-1])
-    _line("All", "", [*np.exp(np.log(table).mean(0))[:-1], np.mean(table, axis=0)[-1]])
+    _line("All", "", [*np.exp(np.log(table).mean(0))[:-1], np.array(table)[:, -1].mean()])
 
 
 def _line(name: str, shape: str, figures: list[float]) -> None:

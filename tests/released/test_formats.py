@@ -1,0 +1,92 @@
+"""Files that a release wrote must open to the same values for ever. Add a folder for a new format; never remake one.
+
+Each folder was made from the synthetic plant, and `expected.npz` holds what its files opened to at that release.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from isapca.firmware.settings import resolve
+from isapca_host import load_model, read_recording
+from isapca_host.items import Block, Event, Evidence
+from isapca_host.provision.config import load_config
+from isapca_sim import VirtualBoard
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.npz"))
+pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+class NoHost:
+    def read(self):
+        return b""
+
+    def write(self, data, trusted):
+        return 0
+
+
+def opened_recording(path):
+    items = list(read_recording(path))
+    blocks = [item for item in items if isinstance(item, Block)]
+    return {
+        "names": blocks[0].schema.names,
+        "units": blocks[0].schema.units,
+        "seconds": np.concatenate([block.times for block in blocks]) % 86400,
+        "values": np.vstack([block.values for block in blocks]),
+        "scores": np.vstack([block.scores for block in blocks]),
+        "errors": [block.error for block in blocks],
+        "events": [json.dumps([item.kind, item.slot, item.details]) for item in items if isinstance(item, Event)],
+        "evidence": [row for item in items if isinstance(item, Evidence) for row in item.values],
+    }
+
+
+def opened_estimator(pca):
+    names = "components_", "steady_components_", "mean_", "scale_", "explained_variance_ratio_", "n_samples_seen_"
+    return {name: getattr(pca, name) for name in names}
+
+
+def opened_model(path):
+    model = load_model(path)
+    return {"names": model.names, "units": model.units, **opened_estimator(model.pca)}
+
+
+def opened_checkpoint(release, scratch):
+    model, flash = load_model(release / "model.json"), shutil.copytree(release / "isapca-state", scratch / "flash")
+    board = VirtualBoard([], model.names, model.units, 0.05, load_config(release / "config.toml"), flash)
+    pipeline = board.start(NoHost()).pipeline
+    assert not list(flash.glob("*.aside"))
+    learned = {f"monitor.{name}": pipeline.monitor.state()[name] for name in ("origin", "scale", "basis", "variance")}
+    return {"status": pipeline.monitor.status, **learned, **opened_estimator(pipeline.pca)}
+
+
+def check(release, name, opened):
+    with np.load(release / "expected.npz") as expected:
+        for key, value in opened.items():
+            wanted = expected[f"{name}/{key}"]
+            if wanted.dtype.kind == "U":
+                np.testing.assert_array_equal(value, wanted, key)
+            else:
+                np.testing.assert_allclose(value, wanted, 0 if key == "seconds" else 1e-5, 1e-4, err_msg=key)
+
+
+@pytest.mark.parametrize("name", ["live.rec", "bounded.rec"])
+def test_a_recording(release, name):
+    check(release, name, opened_recording(release / name))
+
+
+def test_a_model(release):
+    check(release, "model", opened_model(release / "model.json"))
+
+
+def test_a_checkpoint(release, tmp_path):
+    check(release, "checkpoint", opened_checkpoint(release, tmp_path))
+
+
+def test_a_config(release):
+    settings = resolve(load_config(release / "config.toml"))
+    with np.load(release / "expected.npz") as expected:
+        wanted = json.loads(expected["config"].item())
+    assert {key: settings[key] for key in wanted} == wanted
