@@ -1,5 +1,6 @@
 """Rows in batches of one size, and the preprocessing of the paper's section 4.2."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator
 
@@ -9,6 +10,7 @@ from isapca_host import console
 from isapca_sim.datasets import Chunk, Dataset
 
 WINSOR = (0.001, 0.999)
+SETTLED_BATCHES = 200
 
 
 def with_progress(dataset: Dataset, label: str) -> Iterator[Chunk]:
@@ -37,15 +39,25 @@ def rebatch(arrays: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
         yield rest
 
 
+def shuffled(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    """Batches for a model that should describe all of `rows`: in a seeded random order, and repeated if they are few.
+
+    Each batch is one power step, and later ones count for more. In their own order a few rows give a poor basis.
+    """
+    rng = np.random.default_rng(0)
+    for _ in range(max(1, SETTLED_BATCHES // math.ceil(len(rows) / size))):
+        yield from (rows[picks] for picks in rebatch([rng.permutation(len(rows))], size))
+
+
 def clean(batch: np.ndarray) -> np.ndarray:
     """Infinities become missing, missing values the batch's median, and extremes its 0.1% and 99.9% quantiles.
 
-    A channel with no reading in the whole batch has no median, and stays missing.
+    A channel with no reading in the whole batch has no median, and stays missing. `batch` may be a stack of batches.
     """
     if not (finite := np.isfinite(batch)).all():
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            batch = np.where(finite, batch, np.nanmedian(np.where(finite, batch, np.nan), axis=0))
-    return np.clip(batch, *np.quantile(batch, WINSOR, axis=0))
+            batch = np.where(finite, batch, np.nanmedian(np.where(finite, batch, np.nan), axis=-2, keepdims=True))
+    return np.clip(batch, *np.quantile(batch, WINSOR, axis=-2, keepdims=True))
 
 
 class Moments:

@@ -43,6 +43,12 @@ class Streaming:
         return np.asarray(self.model.inverse_transform(self.model.transform(rows)))
 
 
+class Incremental(Streaming):
+    def rebuild(self, rows: np.ndarray) -> np.ndarray:
+        """The model's own methods would spend most of their time checking the rows again."""
+        return (rows - self.model.mean_) @ self.components.T @ self.components + self.model.mean_
+
+
 class Offline(Streaming):
     """A model that learns one subset, all at once."""
 
@@ -87,7 +93,7 @@ class Forgetful:
 
 def baselines(k: int) -> dict[str, Callable[[], Method]]:
     return {
-        "ipca": lambda: Streaming(IncrementalPCA(k)),
+        "ipca": lambda: Incremental(IncrementalPCA(k)),
         "randomized": lambda: Offline(PCA(k, svd_solver="randomized", random_state=SEED)),
         "sparse": lambda: Offline(SparsePCA(k, alpha=0.1, max_iter=100, random_state=SEED)),
         "dictionary": lambda: Offline(MiniBatchDictionaryLearning(k, alpha=1, max_iter=50, random_state=SEED)),

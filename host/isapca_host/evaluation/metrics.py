@@ -16,11 +16,11 @@ class Estimate(NamedTuple):
     margin: float
 
 
-def score(rows: np.ndarray, rebuilt: np.ndarray) -> tuple[float, float, float]:
-    """EVR by Eq. 8, MSE and MAE. EVR is NaN where nothing varies."""
-    error, variance = rows - rebuilt, rows.var(0).sum()
-    explained = 1 - error.var(0).sum() / variance if variance > 1e-20 else np.nan
-    return float(explained), float(np.mean(error**2)), float(np.mean(abs(error)))
+def score(rows: np.ndarray, rebuilt: np.ndarray) -> np.ndarray:
+    """EVR by Eq. 8, MSE and MAE, of a batch or of each in a stack. EVR is NaN where nothing varies."""
+    error, variance = rows - rebuilt, rows.var(-2).sum(-1)
+    explained = 1 - error.var(-2).sum(-1) / np.where(variance > 1e-20, variance, np.nan)
+    return np.stack([explained, np.mean(error**2, (-2, -1)), np.mean(abs(error), (-2, -1))], -1)
 
 
 def running_estimate(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

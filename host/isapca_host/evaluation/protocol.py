@@ -1,12 +1,12 @@
 """Runs methods over the same preprocessed batches, and keeps each batch's figures."""
 
 import gc
+import sys
 import time
 import tracemalloc
-from array import array
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,16 @@ from isapca_host.evaluation.metrics import METRICS, estimate, paired_p, score
 from isapca_sim.datasets import Dataset
 
 VIEWS = ("learned", "unseen")
-NOT_SCORED = (np.nan,) * len(METRICS)
+STACK_CELLS = 1 << 16
 MAX_CHANNELS = 2048
 MAX_SUBSET_CELLS = 10_000_000
 
 
 class Stream:
-    """A dataset as standardised batches. Making one is the first of the two passes, which finds the scales."""
+    """A dataset as stacks of standardised batches: batches x rows x channels, since one batch is too little for numpy.
+
+    Making one is the first of the two passes, which finds the scales.
+    """
 
     def __init__(self, dataset: Dataset, batch_size: int, k: int, max_rows: int | None = None) -> None:
         self.dataset, self.batch_size, self.channels = dataset, batch_size, len(dataset.names)
@@ -36,26 +39,32 @@ class Stream:
             raise UserError(f"k must be from 1 to the {self.channels} channels, not {k}")
         if batch_size <= k:
             raise UserError(f"a batch must have more rows than k = {k}, not {batch_size}")
-        self._limit = max_rows and max_rows // batch_size
+        self._limit = (max_rows or sys.maxsize) // batch_size
         self.moments = Moments(self.channels)
-        for batch in self._cleaned("scaling"):
-            self.moments.add(batch)
+        for stack in self._cleaned("scaling"):
+            self.moments.add(stack.reshape(-1, self.channels))
         self.rows = self.moments.rows
         if self.rows < 4 * batch_size:
             raise UserError(f"this needs four batches of {batch_size} rows, and there are fewer (see --batch-size)")
 
     def _cleaned(self, label: str) -> Iterator[np.ndarray]:
         """A last, short batch is left out, so that every figure stands for as many rows."""
-        batches = rebatch((chunk.values for chunk in with_progress(self.dataset, label)), self.batch_size)
-        return (clean(batch) for batch in islice(batches, self._limit) if len(batch) == self.batch_size)
+        size, left = self.batch_size, self._limit
+        arrays = (chunk.values for chunk in with_progress(self.dataset, label))
+        for rows in rebatch(arrays, size * max(1, STACK_CELLS // (size * self.channels))):
+            count = min(left, len(rows) // size)
+            if not count:
+                break
+            left -= count
+            yield clean(rows[: count * size].reshape(count, size, -1))
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return map(self.moments.standardise, self._cleaned("scoring"))
 
     def head(self, rows: int) -> np.ndarray:
         """The first whole batches, up to `rows` rows."""
-        count = min(rows, MAX_SUBSET_CELLS // self.channels) // self.batch_size
-        return np.concatenate(list(islice(self, max(count, 1))))
+        count = max(1, min(rows, MAX_SUBSET_CELLS // self.channels) // self.batch_size)
+        return np.concatenate(list(islice(chain.from_iterable(self), count)))
 
 
 @dataclass
@@ -72,7 +81,7 @@ class Result:
     milliseconds: float
     kept_bytes: int
     peak_bytes: int
-    whole: tuple[float, float, float] | None
+    whole: np.ndarray | None
 
     @property
     def zeros(self) -> float:
@@ -102,7 +111,7 @@ class _Run:
 
     def __init__(self, make: Callable[[], Method], subset: np.ndarray, batch_size: int) -> None:
         self.method = method = make()
-        self.figures = {view: array("d") for view in VIEWS}
+        self.figures: dict[str, list[np.ndarray]] = {view: [] for view in VIEWS}
         self.batches = self.learned = self.nonzero = 0
         self.seconds, self.whole = 0.0, None
         self.offline = isinstance(method, Offline)
@@ -118,22 +127,26 @@ class _Run:
         self.seconds += time.process_time() - start
         self.learned += 1
 
-    def step(self, batch: np.ndarray) -> None:
-        figures = dict.fromkeys(VIEWS, NOT_SCORED)
+    def step(self, stack: np.ndarray) -> None:
+        rebuilt = {view: np.full(stack.shape, np.nan) for view in VIEWS}
         if self.offline:
-            figures["learned" if self.batches < self.learned else "unseen"] = score(batch, self.method.rebuild(batch))
+            rows = self.method.rebuild(stack.reshape(-1, stack.shape[2])).reshape(stack.shape)
+            learned = max(0, self.learned - self.batches)
+            rebuilt["learned"][:learned], rebuilt["unseen"][learned:] = rows[:learned], rows[learned:]
+            self.nonzero += len(stack) * int(np.count_nonzero(self.method.components))
         else:
-            if self.batches:
-                figures["unseen"] = score(batch, self.method.rebuild(batch))
-            self._learn(batch)
-            figures["learned"] = score(batch, self.method.rebuild(batch))
+            for i, batch in enumerate(stack):
+                if self.learned:
+                    rebuilt["unseen"][i] = self.method.rebuild(batch)
+                self._learn(batch)
+                rebuilt["learned"][i] = self.method.rebuild(batch)
+                self.nonzero += int(np.count_nonzero(self.method.components))
         for view in VIEWS:
-            self.figures[view].extend(figures[view])
-        self.nonzero += int(np.count_nonzero(self.method.components))
-        self.batches += 1
+            self.figures[view].append(score(stack, rebuilt[view]))
+        self.batches += len(stack)
 
     def result(self) -> Result:
-        figures = {view: np.reshape(values, (-1, len(METRICS))) for view, values in self.figures.items()}
+        figures = {view: np.concatenate(parts) for view, parts in self.figures.items()}
         nonzero, milliseconds = self.nonzero / self.batches, 1000 * self.seconds / self.learned
         return Result(figures, self.method.components.size, nonzero, milliseconds, *_memory(*self.trial), self.whole)
 
@@ -165,7 +178,7 @@ def evaluate(stream: Stream, methods: Mapping[str, Callable[[], Method]], subset
             runs[name] = _Run(make, subset, stream.batch_size)
             bar.update()
         bar.close()
-        for batch in stream:
+        for stack in stream:
             for run in runs.values():
-                run.step(batch)
+                run.step(stack)
     return {name: run.result() for name, run in runs.items()}

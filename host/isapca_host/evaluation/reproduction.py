@@ -46,7 +46,7 @@ class Outcome:
     def scores(self, method: str, view: str = "learned") -> tuple[float, float | None, float, float | None]:
         """As in `Study.scores`. The paper scores a batch once it is learned, and an offline method on its subset."""
         result = self.results[method]
-        if result.whole:
+        if result.whole is not None:
             return result.whole[0], None, result.whole[1], None
         return *estimate(result.series(view, "evr")), *estimate(result.series(view, "mse"))
 
@@ -129,7 +129,7 @@ def report(outcomes: list[Outcome]) -> str:
         for method in TABLE_4:
             both = outcome.scores(method), study.scores[method]
             pairs = [interval(*scores[at : at + 2]) for at in (0, 2) for scores in both]
-            unseen = None if outcome.results[method].whole else outcome.scores(method, "unseen")[2]
+            unseen = outcome.scores(method, "unseen")[2] if outcome.results[method].whole is None else None
             summary.append([name, TITLES[method], *pairs, number(unseen)])
         claims += [[name, *claim[:3], "yes" if claim.holds else "no"] for claim in outcome.claims()]
     figures = ["EVR", "EVR, paper", "MSE", "MSE, paper"]
