@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from isapca.monitor.drift import Drift
-from isapca_host.batches import Moments, rebatch, with_progress
+from isapca_host.batches import Moments, rebatch, shuffled, with_progress
 from isapca_host.errors import UserError
 from isapca_host.items import Event
 from isapca_sim.datasets import Chunk, Dataset
 
 PROBE_ROWS = 125
 LOG_BATCHES = 100
+KEPT_CELLS = 1 << 21  # a file of up to this many readings is learned again from memory
 
 
 @dataclass
@@ -91,6 +92,8 @@ def learn(dataset: Dataset, model: Any, batch_size: int, standardize: bool, tell
             moments.add(chunk.values)
         scale = moments.scale
     watch = _Watch(tell)
+    # IncrementalPCA has no use for a second look, and under a half-life the order of the rows is the point.
+    kept: list[np.ndarray] | None = [] if getattr(model, "half_life", 0) is None else None
     scaled = (_scaled(chunk.values, origin, scale) for chunk in with_progress(dataset, "learning"))
     for batch in rebatch(scaled, batch_size):
         if watch.rows:
@@ -98,9 +101,18 @@ def learn(dataset: Dataset, model: Any, batch_size: int, standardize: bool, tell
             watch.see(model, batch)
         elif len(batch) <= model.n_components:
             raise UserError(f"k = {model.n_components} needs more rows than that, and there are {len(batch)}")
+        else:
+            batch = _filled(batch, 0)
         with np.errstate(invalid="ignore"):
-            model.partial_fit(batch if watch.rows else _filled(batch, 0))
+            model.partial_fit(batch)
         watch.rows += len(batch)
+        if kept is not None and watch.rows * len(origin) <= KEPT_CELLS:
+            kept.append(batch)
+        else:
+            kept = None
+    if kept:
+        for batch in shuffled(np.concatenate(kept), batch_size):
+            model.partial_fit(batch)
     if hasattr(model, "flush"):
         model.flush()
     return Basis(np.array(model.components_, np.float32), origin + scale * np.asarray(model.mean_, float), scale)

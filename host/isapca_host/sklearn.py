@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import isapca
+from isapca_host.batches import shuffled
 
 _USUAL = isapca.ISAPCA()
 
@@ -34,20 +35,20 @@ class ISAPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, i
         self.weights: Any = weights
 
     def fit(self, X: Any, y: None = None) -> Self:
-        self._start(X).flush()
+        rows = self._start(X)
+        for batch in shuffled(rows, self.batch_size) if self.half_life is None else [rows]:
+            super().partial_fit(batch)
+        self.flush()
+        self.n_samples_seen_ = len(rows)
         return self
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
-        if not self.__sklearn_is_fitted__():
-            return self._start(X)
-        super().partial_fit(self._checked(X))
+        super().partial_fit(self._checked(X) if self.__sklearn_is_fitted__() else self._start(X))
         return self
 
-    def _start(self, X: Any) -> Self:
+    def _start(self, X: Any) -> np.ndarray:
         isapca.ISAPCA.__init__(self, **self.get_params())
-        rows = validate_data(self, X, dtype=[float, np.float32], ensure_all_finite=False)
-        super().partial_fit(rows)
-        return self
+        return validate_data(self, X, dtype=[float, np.float32], ensure_all_finite=False)
 
     def _checked(self, X: Any) -> np.ndarray:
         return validate_data(self, X, reset=False, dtype=[float, np.float32], ensure_all_finite=False)

@@ -144,6 +144,16 @@ def test_the_estimator_works_in_a_pipeline():
         fitted.predict(frame[frame.columns[::-1]])
 
 
+def test_fit_describes_the_first_rows_as_well_as_the_last():
+    rows = np.vstack([3 * plant(200, seed=1), plant(400, seed=2)])
+    scaled = (rows - rows.mean(0)) / rows.std(0)
+    exact = np.linalg.eigvalsh(np.corrcoef(rows.T))[-2:].sum() / rows.shape[1]
+    model = ISAPCA(2, sparsity=0).fit(rows)
+    errors = (model.inverse_transform(model.transform(rows)) - rows) / rows.std(0)
+    assert 1 - (errors**2).sum() / (scaled**2).sum() == pytest.approx(exact, abs=0.01)
+    assert (model.explained_variance_ratio_.sum(), model.n_samples_seen_) == (pytest.approx(exact, abs=0.04), 600)
+
+
 @parametrize_with_checks([ISAPCA(1)])
 def test_the_estimator_passes_scikit_learns_checks(estimator, check):
     # That check forbids public attributes without an underscore, and the class that the boards share has three.

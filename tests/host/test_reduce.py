@@ -37,6 +37,12 @@ def test_the_saved_basis_rebuilds_every_row_as_well_as_exact_pca(reduce, method)
     assert [event["kind"] for event in result["events"]] == ["explained"]
 
 
+def test_a_short_file_gets_the_basis_of_all_its_rows(reduce):
+    rows = np.vstack([1.5 * spectrum(1000), spectrum(2000, seed=1)])
+    variances = np.linalg.eigvalsh(np.cov(rows.T))
+    assert reduce(rows)[0]["explained"] == pytest.approx(variances[-6:].sum() / variances.sum(), abs=0.004)
+
+
 def test_sparse_scores_of_standardised_channels(reduce):
     rows = spectrum(5000) * 10.0 ** np.linspace(-4, 4, 32)
     result, rebuilt = reduce(rows, "--standardize", "--sparsity", 0.2)
