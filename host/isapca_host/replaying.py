@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from isapca_host.items import Block, Event, Item
 from isapca_host.recording import Recorder
 from isapca_sim.board import VirtualBoard
 from isapca_sim.datasets import Chunk, open_dataset
+from isapca_sim.datasets.times import usual_step
 
 BITS_PER_BYTE = 10  # on a UART: start, eight of data, stop
 _BLOCKS_AT_ONCE = 64
@@ -60,27 +61,53 @@ class Replay:
 
 
 class Table:
-    """Rows in memory, with the face of a dataset."""
+    """Rows in memory, with the face of a dataset. `times` are Unix time."""
 
-    dated = False
-
-    def __init__(self, values: Any, names: Any = None, units: Any = None, period: float | None = None) -> None:
+    def __init__(
+        self, values: Any, names: Any = None, units: Any = None, period: float | None = None, times: Any = None
+    ) -> None:
         self.values = np.asarray(values, float)
         if self.values.ndim != 2:
             raise ValueError(f"expected rows x channels, not shape {self.values.shape}")
         width = self.values.shape[1]
-        names = getattr(values, "columns", [f"ch{j}" for j in range(width)]) if names is None else names
-        self.names, self.units, self.period = [*map(str, names)], units or [""] * width, period
+        self.names = [f"ch{j}" for j in range(width)] if names is None else [*map(str, names)]
+        self.units, self.period, self.times, self.dated = units or [""] * width, period, times, times is not None
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return (self.values[start : start + 4096] for start in range(0, len(self.values), 4096))
+    @classmethod
+    def of_frame(cls, frame: Any) -> Self:
+        """Dates, in the index or a column, are the times."""
+        dates = frame.select_dtypes(["datetime", "datetimetz"])
+        stamps = frame.index if frame.index.dtype.kind == "M" else dates.iloc[:, 0] if dates.shape[1] else None
+        times = None if stamps is None else stamps.to_numpy("M8[us]").astype(np.int64) / 1e6
+        if stamps is not None and stamps.isna().any():
+            raise ValueError("some rows have no time: drop them first")
+        frame = frame.drop(columns=dates.columns)
+        for name in frame.select_dtypes(exclude=["number", "bool"]).columns:
+            raise ValueError(f"column {name!r} does not hold numbers: convert it or drop it")
+        period = None if times is None else usual_step(times)
+        return cls(frame.to_numpy(float, na_value=np.nan), frame.columns, None, period, times)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        for span in (slice(start, start + 4096) for start in range(0, len(self.values), 4096)):
+            yield Chunk(self.values[span], None if self.times is None else self.times[span])
 
 
 def open_source(data: Any) -> Any:
-    """A path, a matrix or a DataFrame as a dataset. A `Dataset` or a `Plant` is one already."""
-    if isinstance(data, str | Path):
-        return open_dataset([str(data)])
+    """Paths, a matrix or a DataFrame as a dataset. A `Dataset` or a `Plant` is one already."""
+    if isinstance(data[0] if isinstance(data, list | tuple) and data else data, str | Path):
+        return open_dataset(data)
+    if hasattr(data, "select_dtypes"):
+        return Table.of_frame(data)
     return data if hasattr(data, "names") and hasattr(data, "period") else Table(data)
+
+
+def plain(setting: Any) -> Any:
+    """A config holds only what JSON can, and numpy's numbers and arrays are not that."""
+    if isinstance(setting, dict):
+        return {key: plain(value) for key, value in setting.items()}
+    if isinstance(setting, list | tuple):
+        return [plain(value) for value in setting]
+    return setting.tolist() if hasattr(setting, "tolist") else setting
 
 
 def replay(
@@ -97,10 +124,14 @@ def replay(
 
     The monitor is off unless asked for, because the exact rows around its alarms would count among the bytes.
     """
-    source, config = open_source(data), {**(config or {}), **settings}
+    source, config = open_source(data), plain({**(config or {}), **settings})
     config["monitor"] = {**config.get("monitor", {}), "enabled": monitor}
-    if config.get("max_error") is not None and not isinstance(config["max_error"], str | dict):
-        config["max_error"] = np.asarray(config["max_error"], float).tolist()
+    if (
+        isinstance(config.get("half_life"), str)
+        and config["half_life"] != "never"
+        and not (source.period or "rate" in config)
+    ):
+        raise ValueError(f"half_life {config['half_life']!r} needs data with times, or a rate: give it in rows")
     tally, decoder, recorder = _Tally(source.names), Decoder(), None
 
     def chunks() -> Iterator[np.ndarray]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from isapca_host.errors import UserError
-from isapca_host.replaying import Table, open_source, replay
+from isapca_host.replaying import Table, open_source, plain, replay
 from isapca_sim.datasets import Chunk
 
 GRID: dict[str, list[Any]] = {"k": [1, 2, 3, 4, 6, 8], "half_life": [64, 256, 1024], "sparsity": [0.2, 0.5, 0.0]}
@@ -38,14 +38,17 @@ class Tuning:
 
 
 def tune(
-    data: Any, config: dict[str, Any] | None = None, progress: Callable[[int], object] = lambda total: None
+    data: Any,
+    config: dict[str, Any] | None = None,
+    progress: Callable[[int], object] = lambda total: None,
+    **given: Any,
 ) -> Tuning:
-    """Sweeps whichever of k, half-life and sparsity `config` leaves out, on the first rows of `data`.
+    """Sweeps whichever of k, half-life and sparsity `config` and the keywords leave out, on the first rows of `data`.
 
     It picks the smallest product of bytes and squared error: more bytes must buy as large a fall in error. Under a
     bound it picks the fewest bytes. `progress` is called after each trial with the number of trials.
     """
-    source, config = open_source(data), config or {}
+    source, config = open_source(data), plain({**(config or {}), **given})
     width, bounded = len(source.names), config.get("max_error") is not None
     sample = _sample(source, min(_ROWS, max(1024, (_BOUNDED_READINGS if bounded else _READINGS) // width)))
     fixed = {*config, *(("half_life", "sparsity") if config.get("rule") == "paper" else ())}

@@ -93,7 +93,21 @@ def test_tune_writes_the_config_that_it_chose(source, capsys):
 
 
 def test_tune_finds_the_number_of_causes(process):
-    assert tune(process(1500, 16, 3), {"half_life": 256, "sparsity": 0.2}).config["k"] == 3
+    assert tune(process(1500, 16, 3), {"half_life": 256}, sparsity=0.2).config["k"] == 3
+
+
+def test_a_frame_keeps_its_times_and_gaps(source):
+    times = pd.date_range("2024-03-01", periods=700, freq="10s", tz="Europe/Paris")
+    for frame in source.set_index(times), source.astype("Float64").assign(when=times):
+        result = replay(frame, k=np.int64(2), half_life="1h", record="r.rec", force=True)
+        assert (result.pca.half_life, result.channels[1].missing, len(result.channels)) == (360, 10, 4)
+        assert main(["decode", "r.rec", "--out", "out.csv", "--force"]) == 0
+        assert (pd.to_datetime(pd.read_csv("out.csv").time) == times).all()
+    with pytest.raises(ValueError, match="'note' does not hold numbers"):
+        replay(source.assign(note="fine"))
+    with pytest.raises(ValueError, match="needs data with times"):
+        replay(source, half_life="1h")
+    assert replay(["in.csv", "in.csv"]).rows == 1400
 
 
 def test_the_python_api_takes_frames_arrays_and_paths(source):
