@@ -26,7 +26,7 @@ def find_decimal(source: Source, samples: Iterator[dict[int, list[str]]], numeri
                     point, comma = number(cell, "."), number(cell, ",")
                     if (point is None) != (comma is None):
                         votes["." if comma is None else ","] += 1
-        grouped = [(cell, cells[cell]) for cells in columns.values() if (cell := _thousands(cells))]
+        grouped = [(found, cells[found]) for cells in columns.values() if (found := _thousands(cells))]
         if votes or grouped:
             break
     if votes or grouped:
