@@ -2,7 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
@@ -20,6 +22,18 @@ def with_progress(dataset: Dataset, label: str) -> Iterator[Chunk]:
             yield chunk
             bar.update(dataset.position - done)
             done = dataset.position
+
+
+@contextmanager
+def removed_on_bad_data(path: Path, close: Callable[[], None]) -> Iterator[None]:
+    """Half an output would pass for a whole one, and stand in the way of the next try."""
+    try:
+        yield
+    except ValueError:
+        close()
+        if path.is_file():
+            path.unlink()
+        raise
 
 
 def rebatch(arrays: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:

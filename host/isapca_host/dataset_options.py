@@ -60,7 +60,7 @@ def open(
 ) -> Dataset:
     """Opens `paths` or the command's files, with the channels of `like` if given, and says what it made of them."""
     options = {field.name: getattr(args, field.name) for field in fields(Options) if hasattr(args, field.name)}
-    dataset = open_dataset(paths or args.files, _say, **options, **more)
+    dataset = open_dataset(paths or args.files, _say, **options | more)
     if like:
         dataset.select(like)
     step = f", a row every {dataset.period:g} s" if dataset.period else ""

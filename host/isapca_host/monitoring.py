@@ -10,7 +10,7 @@ from isapca.monitor.table import EPOCH
 from isapca_host.batches import rebatch
 from isapca_sim.datasets import Chunk
 
-NORMAL_LABELS = ("", "normal", "ok", "good", "healthy", "false", "no", "none")
+NORMAL_LABELS = ("", "normal", "ok", "good", "healthy", "false", "off", "no", "none")
 
 
 class Verdicts:
@@ -71,6 +71,13 @@ def whole_blocks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
             yield Chunk(parts[0][:whole], *[part if part is None else part[:whole] for part in parts[1:]])
     if rest and len(rest[0]):
         yield Chunk(*rest)
+
+
+def too_fine(values: np.ndarray) -> np.ndarray:
+    """The channels that move, but by so little for their size that float32 leaves them only a few levels."""
+    finite = np.where(np.isfinite(values), values, np.nan)
+    low, high = np.fmin.reduce(finite), np.fmax.reduce(finite)
+    return np.flatnonzero((low < high) & (high - low < 4 * np.spacing(abs(high).astype(np.float32))))
 
 
 def faulty(labels: np.ndarray) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,8 +12,8 @@ import numpy as np
 
 from isapca import ISAPCA
 from isapca.firmware.assembly import bounds
+from isapca_host.batches import removed_on_bad_data
 from isapca_host.decoder import Decoder
-from isapca_host.errors import UserError
 from isapca_host.items import Block, Event, Item
 from isapca_host.recording import Recorder
 from isapca_sim.board import VirtualBoard
@@ -132,7 +133,8 @@ def replay(
         and not (source.period or "rate" in config)
     ):
         raise ValueError(f"half_life {config['half_life']!r} needs data with times, or a rate: give it in rows")
-    tally, decoder, recorder = _Tally(source.names), Decoder(), None
+    tally, decoder = _Tally(source.names), Decoder()
+    recorder: Recorder | None = None
 
     def chunks() -> Iterator[np.ndarray]:
         for chunk in source:
@@ -145,19 +147,17 @@ def replay(
             yield values
 
     board = VirtualBoard(chunks(), source.names, source.units, source.period or 1 / config.get("rate", 1), config)
-    try:
-        with Recorder(record, force) if record else nullcontext() as recorder:
-            frames = board.frames()
-            while wire := b"".join(frame for _, frame in zip(range(_BLOCKS_AT_ONCE), frames, strict=False)):
-                if recorder:
-                    recorder.write(wire)
-                tally.add(decoder.feed(wire))
-    except (UserError, ValueError):
-        if recorder and not decoder.health.rows:
-            recorder.path.unlink()  # it holds nothing, and would stand in the way of the next try
-        raise
-    if not decoder.health.rows:
-        raise UserError("there are no rows to replay")
+    with ExitStack() as stack:
+        if record:
+            recorder = stack.enter_context(Recorder(record, force))
+            stack.enter_context(removed_on_bad_data(recorder.path, recorder.close))
+        frames = board.frames()
+        while wire := b"".join(islice(frames, _BLOCKS_AT_ONCE)):
+            if recorder:
+                recorder.write(wire)
+            tally.add(decoder.feed(wire))
+        if not decoder.health.rows:
+            raise ValueError("there are no rows to replay")
     rows, size, pca = decoder.health.rows, decoder.health.bytes, board.pipeline.pca
     channels = tally.channels(source.units)
     varying = [(channel.rms / channel.spread) ** 2 for channel in channels if channel.spread > 0]
@@ -176,7 +176,7 @@ def _check_bounds(values: np.ndarray, names: list[str], max_error: Any) -> None:
         lost = abs(values.astype(np.float32) - values)
     limits = np.broadcast_to(np.asarray(max_error, float), len(names))
     for row, j in np.argwhere(lost > limits)[:1]:
-        raise UserError(
+        raise ValueError(
             f"max_error {limits[j]:g} is finer than a board's float32 can hold for {names[j]!r}: "
             f"it stores the reading {float(values[row, j])!r} off by {lost[row, j]:.3g}. Give it a wider bound"
         )

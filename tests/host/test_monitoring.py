@@ -127,3 +127,31 @@ def test_tennessee_eastman_faults_are_found(data):
     for fault in 5, 10, 16, 19, 20:
         alarm = judge(train(Monitor(52, 11), normal), np.loadtxt(data / f"tep-braatz/d{fault:02}_te.dat")).alarm
         assert alarm[:160].mean() < 0.05 and alarm[160:].mean() > 0.85
+
+
+def test_a_channel_that_float32_cannot_follow_is_named(tmp_path, capsys):
+    np.save(tmp_path / "in.npy", np.random.default_rng(0).normal(size=(100, 3)) * [1, 1, 0] + [1e5, 1e9, 1e9])
+    assert main(["monitor", str(tmp_path / "in.npy")]) == 0
+    assert [line[:5] for line in capsys.readouterr().err.splitlines() if "float32" in line] == ["'ch1'"]
+
+
+def test_a_word_among_zeros_labels_a_fault(tmp_path):
+    (tmp_path / "in.csv").write_text("a,label\n" + "1,0\n" * 60 + "2,leak\n3,\n")
+    assert faulty(open_dataset(tmp_path / "in.csv").read().labels).tolist() == [False] * 60 + [True, False]
+
+
+def test_only_the_training_file_is_transposed(tmp_path, capsys):
+    np.savetxt(tmp_path / "normal.dat", process(300).T)
+    np.savetxt(tmp_path / "run.dat", process(400, 1))
+    words = ["monitor", str(tmp_path / "run.dat"), "--train", str(tmp_path / "normal.dat")]
+    assert main([*words, "--transpose"]) == 1 and "400 unnamed columns" in capsys.readouterr().err
+    assert main([*words, "--train-transpose"]) == 0 and "Watched 400 of 400" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("words", [["monitor", "--out", "out.csv"], ["replay", "--record", "out.rec"]])
+def test_a_late_bad_line_leaves_no_half_output(tmp_path, monkeypatch, capsys, words):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("isapca_sim.datasets.text.CHUNK_CHARACTERS", 2000)
+    (tmp_path / "in.csv").write_text("a,b\n" + "1,2\n3,5\n" * 2000 + "1,2,3\n1,2\n")
+    assert main([*words, "in.csv"]) == 1 and "line 4002" in capsys.readouterr().err
+    assert main([*words, "in.csv", "--skip-bad-lines"]) == 0

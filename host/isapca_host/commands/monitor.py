@@ -11,10 +11,10 @@ import numpy as np
 
 from isapca.monitor import Monitor
 from isapca_host import console, dataset_options, files, rule_options
-from isapca_host.batches import with_progress
+from isapca_host.batches import removed_on_bad_data, with_progress
 from isapca_host.errors import UserError
 from isapca_host.items import Event
-from isapca_host.monitoring import Scorecard, Verdicts, faulty, judge, train, whole_blocks
+from isapca_host.monitoring import Scorecard, Verdicts, faulty, judge, too_fine, train, whole_blocks
 from isapca_host.tables import check_table, open_table, time_column
 from isapca_sim.datasets import Chunk, Dataset, matching
 
@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "what is normal", "WHEN is a date and time, or seconds, as in the file; without times it is a row number"
     ).add_argument
     add("--train", action="append", metavar="NORMAL", help="a file of normal rows; may be repeated")
+    add("--train-transpose", action="store_true", help="each line of NORMAL is a channel, unlike those of FILE")
     add("--train-from", metavar="WHEN", help="train on rows from here: of NORMAL, or else of FILE")
     add("--train-until", metavar="WHEN", help="train on rows before this; FILE is then watched from here on")
     add(
@@ -62,6 +63,10 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError("the monitor needs a finite --half-life. To stop it learning, add --learning frozen")
     if args.run_channel is None and (args.run_above is not None or args.settle is not None):
         raise UserError("--run-above and --settle need --run-channel")
+    if args.train_transpose and not args.train:
+        raise UserError("--train-transpose needs --train")
+    if (args.files + (args.train or [])).count("-") > 1:
+        raise UserError("standard input can be read once: to train on its first rows, use --train-until")
     if args.train_from and not (args.train or args.train_until):
         raise UserError("--train-from needs --train-until, or no rows would be left to watch")
     if args.commission is not None and (args.train or args.train_until):
@@ -76,7 +81,9 @@ def _check(args: argparse.Namespace) -> None:
 
 def run(args: argparse.Namespace) -> None:
     _check(args)
-    normal = dataset_options.open(args, args.train) if args.train else None
+    normal = (
+        dataset_options.open(args, args.train, transpose=args.transpose or args.train_transpose) if args.train else None
+    )
     dataset = dataset_options.open(args, like=normal)
     monitor = _monitor(args, dataset)
     first = 0
@@ -89,6 +96,8 @@ def run(args: argparse.Namespace) -> None:
     columns = ["time"] * dataset.timed + ["score", "alarm", "channel"] + ["t2", "spe"] * args.statistics
     with ExitStack() as stack:
         table = args.out and stack.enter_context(open_table(args.out, columns, args.force))
+        if table:
+            stack.enter_context(removed_on_bad_data(args.out, table.close))
         for chunk, verdicts in _verdicts(monitor, dataset, first, args.statistics):
             for event in verdicts.events:
                 _tell(event, chunk.times, result, dataset.dated, args.json)
@@ -161,6 +170,10 @@ def _verdicts(monitor: Monitor, dataset: Dataset, first: int, statistics: bool) 
     """Rows before `first` get blank verdicts."""
     row = 0
     for chunk in whole_blocks(with_progress(dataset, "Watching")):
+        for i in () if row else too_fine(chunk.values):
+            console.say(
+                f"{dataset.names[i]!r} moves too little for its size to be watched in float32: subtract its offset"
+            )
         yield chunk, judge(monitor, chunk.values, row, max(0, first - row), statistics)
         row += len(chunk.values)
 

@@ -14,7 +14,7 @@ from unicodedata import normalize
 import numpy as np
 
 from isapca_sim.datasets import times
-from isapca_sim.datasets.cells import is_absent, is_number, numbers, shared_unit
+from isapca_sim.datasets.cells import is_absent, is_number, number, numbers, shared_unit
 from isapca_sim.datasets.table import Cells, Chunk, Source, Table
 
 INDEX_NAME = re.compile(
@@ -265,8 +265,11 @@ class Columns:
                 if why == "text" and all(map(is_number, cells.columns[i][-20:])):
                     self.source.remark(f"{self.names[i]!r} began as text and now holds numbers: see --columns")
             labels = cells.columns[self.labels[0]] if self.labels else None
-            if labels is not None and labels.dtype == object and any(map(is_number, labels[:50])):
-                labels = numbers(self.table, labels, cells.lines, self.names[self.labels[0]])
+            if labels is not None and labels.dtype == object:
+                # A word among numbers, like `leak` among zeros, is a label too.
+                read = {cell: number(cell, self.table.decimal) for cell in set(labels)}
+                if None not in read.values():
+                    labels = np.array([read[cell] for cell in labels])
             yield Chunk(self.values(cells, which), seconds, labels)
 
 

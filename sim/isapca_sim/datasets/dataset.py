@@ -70,7 +70,10 @@ class Dataset:
             reasons = ", ".join(f"{name} ({why})" for name, why in list(self.skipped.items())[:20])
             raise first.source.error(f"no column holds readings: {reasons}")
         if not first.table.typed and not any(first.table.names) and len(self.names) > 4 * first.rows_seen > 40:
-            first.source.remark("has far more columns than lines. If each line is a channel, add --transpose")
+            advice = (
+                "Is --transpose right for it?" if options.transpose else "If each line is a channel, add --transpose"
+            )
+            first.source.remark(f"has far more channels than rows. {advice}")
 
     def _note(self, text: str) -> None:
         if len(self.notes) <= MAX_NOTES and text not in self.notes:
@@ -146,6 +149,9 @@ class Dataset:
     def select(self, other: "Dataset") -> None:
         """Keeps the channels that `other` has, in its order."""
         here, there = self._files[0].source.name, other._files[0].source.name
+        mine, its = self._files[0], other._files[0]
+        if not any(mine.table.names) and not any(its.table.names) and len(mine.names) != len(its.names):
+            raise ValueError(f"{here} has {len(mine.names)} unnamed columns, and {there} {len(its.names)}")
         order = _match(other.names, other.units, self.names, self.units, here, there)
         self.skipped.update({name: f"not in {there}" for i, name in enumerate(self.names) if i not in order})
         self._picks = [[which[i] for i in order] for which in self._picks]

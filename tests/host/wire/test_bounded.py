@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isapca_host import UserError, replay
+from isapca_host import replay
 
 
 def hostile(rng, count):
@@ -92,5 +92,5 @@ def test_the_mode_can_change_on_a_live_stream(trip, process):
 
 
 def test_a_bound_finer_than_float32_is_refused_with_the_reason():
-    with pytest.raises(UserError, match=r"finer than a board's float32.*'ch1'.*101325\.123"):
+    with pytest.raises(ValueError, match=r"finer than a board's float32.*'ch1'.*101325\.123"):
         replay([[1, 101325.123]] * 9, max_error=0.0001)
