@@ -128,7 +128,7 @@ def test_the_bench_times_every_stage_of_a_watching_board():
 @contextmanager
 def pico(image, config):
     emulator = Emulator(image)
-    emulator.load(files(config, runtimes.library_for(emulator)))
+    emulator.load(files(config, runtimes.library_for(emulator)) | {"code.py": payload.MAIN.read_bytes()})
     with emulator:
         yield emulator
 
