@@ -38,6 +38,10 @@ for name in sorted(dir(module)):
 """
 
 
+def kernel_sets(execute: Callable[[str], str]) -> list[str]:
+    return execute(_KERNEL_SETS).split()
+
+
 def modules() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("test_*.py"))
 
@@ -49,10 +53,10 @@ def suite(
     """Yields a function of a test module's name, which yields each kernel set and what the tests printed with it."""
     files = {f"lib/{path.name}": path.read_bytes() for path in FOLDER.glob("*.py")} | (files or {})
     with runtimes.session(runtime, files, compiled=compiled, heap=UNIX_HEAP) as execute:
-        kernel_sets = execute(_KERNEL_SETS).split()
+        sets = kernel_sets(execute)
 
         def run_module(module: str, pattern: str = "") -> Iterator[tuple[str, str]]:
-            for name in kernel_sets:
+            for name in sets:
                 try:
                     yield name, execute(f"MODULE, KERNELS, PATTERN = {(module, name, pattern)!r}\n{_RUNNER}")
                 except runtimes.ScriptError as error:

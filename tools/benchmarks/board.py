@@ -1,41 +1,55 @@
 """Speed, heap and flash use of the firmware on an emulated Pico, as `isapca bench` measures them."""
 
 import argparse
+import json
+from collections.abc import Callable
+from pathlib import Path
 
-from isapca_host.errors import UserError
-from isapca_host.provision.benching import bench
-from isapca_host.provision.repl import connect
-from tools import runtimes
+from tools import device_suite, runtimes
 from tools.emulator import Emulator
 
 SHAPES = (8, 3), (52, 4), (128, 5)
+_BASELINE = Path(__file__).with_name("algorithm_1.py").read_text() + "print(microseconds_per_row({}, {}))"
+_BENCH = """
+import json
+from isapca.firmware.bench import run
+print(json.dumps(run({}, {}, {!r}, {}, dict(monitor=dict(enabled={}, commission=512)))))
+"""
+
+
+def cells(execute: Callable[[str], str], shape: tuple[int, int], kernels: str, blocks: int) -> str:
+    """Where the whole firmware does not fit, it is tried without the monitor."""
+    for monitor in True, False:
+        try:
+            got = json.loads(execute(_BENCH.format(*shape, kernels, blocks, monitor)))
+        except runtimes.ScriptError as error:
+            if "MemoryError" not in str(error):
+                raise
+            continue
+        figures = [got["learn"], got["all"], got["bounded"], 1e6 / got["all"], got["heap"] / 1000]
+        note = "" if monitor else ", no monitor"
+        return " | ".join([kernels + note, *("no room" if x is None else f"{x:,.0f}" for x in figures)])
+    return f"{kernels} | no room | | | |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.benchmarks.board", description=__doc__)
     parser.add_argument("images", nargs="+", metavar="IMAGE", help="MicroPython or CircuitPython images for the Pico")
-    parser.add_argument("--kernels", choices=["arrays", "integers"], help="in place of the board's own choice")
-    parser.add_argument("--blocks", type=int, default=32, help="blocks to time")
+    parser.add_argument("--kernels", choices=["arrays", "integers"], help="only this set")
+    parser.add_argument("--blocks", type=int, default=64, help="blocks to time")
     args = parser.parse_args()
     for image in args.images:
-        pico = Emulator(image)
-        files = runtimes.library_for(pico)
-        pico.load(files)
-        with pico:
-            with connect(pico.port) as repl:
-                print(f"\n{repl.identify()}: {sum(map(len, files.values())) / 1000:.0f} kB of files\n")
-            print("| d, k | Kernels | Learn, us/row | All | Bounded | All, rows/s | Heap, kB | Bounded heap |")
-            print("|---" * 8 + "|")
-            for channels, k in SHAPES:
-                try:
-                    got = bench(pico.port, channels, k, args.kernels, args.blocks)
-                except UserError as error:
-                    print(f"| {channels}, {k} | {error} |", flush=True)
-                    continue
-                figures = [got["learn"], got["all"], got["bounded"], 1e6 / got["all"]]
-                figures += got["heap"] / 1000, got["bounded_heap"] and got["bounded_heap"] / 1000
-                cells = " | ".join("does not fit" if figure is None else f"{figure:,.0f}" for figure in figures)
-                print(f"| {channels}, {k} | {got['kernels']} | {cells} |", flush=True)
+        size = sum(map(len, runtimes.library_for(Emulator(image)).values()))
+        with runtimes.session(image) as execute:
+            print(f"\n{execute('import sys; print(sys.version)').strip()}: {size / 1000:.0f} kB of files\n")
+            sets = device_suite.kernel_sets(execute)
+            if "arrays" in sets and "integers" in sets:
+                times = [f"{int(execute(_BASELINE.format(*shape))):,} at d={shape[0]}" for shape in SHAPES]
+                print(f"Algorithm 1 as printed, us/row: {', '.join(times)}\n")
+            print("| d, k | Kernels | Learn, us/row | All | Bounded | All, rows/s | Heap, kB |\n" + "|---" * 7 + "|")
+            for kernels in [args.kernels] if args.kernels else sets:
+                for shape in SHAPES:
+                    print(f"| {shape[0]}, {shape[1]} | {cells(execute, shape, kernels, args.blocks)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ def tracking(folder: Path) -> None:
     _line("All", "", [*np.exp(np.log(table).mean(0))[:-1], np.array(table)[:, -1].mean()])
 
 
-def _line(name: str, shape: str, figures: list[float]) -> None:
+def _line(name: str, shape: str, figures: list[Any]) -> None:
     rest = " | ".join(f"{figure:.2f}" for figure in figures[1:-1])
     print(f"| {name} | {shape} | {figures[0]:.2f} | {figures[-1]:.0%} | {rest} |", flush=True)
 
