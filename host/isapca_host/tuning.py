@@ -1,5 +1,6 @@
 """Tries settings on a sample of the user's data, and picks one."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
@@ -7,11 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from isapca import ISAPCA
 from isapca_host.errors import UserError
 from isapca_host.replaying import Table, open_source, plain, replay
 from isapca_sim.datasets import Chunk
 
-GRID: dict[str, list[Any]] = {"k": [1, 2, 3, 4, 6, 8], "half_life": [64, 256, 1024], "sparsity": [0.2, 0.5, 0.0]}
+GRID: dict[str, list[Any]] = {
+    "k": [1, 2, 3, 4, 6, 8],
+    "half_life": [64, 256, 1024],
+    "sparsity": [ISAPCA().sparsity, 0.5, 0.0],
+}
+# A third of the whole grid's trials, and nearly always the same choice.
+SWEEPS = ["k"], ["half_life", "sparsity"], ["k"]
 # Each trial takes about half a second on a sample of this many rows, or of this many readings.
 _ROWS, _READINGS, _BOUNDED_READINGS = 16384, 1_000_000, 150_000
 
@@ -46,7 +54,7 @@ def tune(
     """Sweeps whichever of k, half-life and sparsity `config` and the keywords leave out, on the first rows of `data`.
 
     It picks the smallest product of bytes and squared error: more bytes must buy as large a fall in error. Under a
-    bound it picks the fewest bytes. `progress` is called after each trial with the number of trials.
+    bound it picks the fewest bytes. `progress` is called after each trial with the most that there will be.
     """
     source, config = open_source(data), plain({**(config or {}), **given})
     width, bounded = len(source.names), config.get("max_error") is not None
@@ -55,13 +63,19 @@ def tune(
     # With k near the number of channels the error vanishes, and so does the point of scores.
     grid = GRID | {"k": [k for k in GRID["k"] if k <= max(1, width // 2)]}
     grid = {key: values for key, values in grid.items() if key not in fixed}
-    choices = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    trials = []
-    for settings in choices:
-        result = replay(sample, config | settings)
-        trials.append(Trial(settings, result.bytes_per_row, result.error, result.zeros))
-        progress(len(choices))
-    chosen = min(trials, key=lambda trial: trial.bytes_per_row * (1 if bounded else trial.error**2))
+    trials: list[Trial] = []
+    settings = {key: values[0] for key, values in grid.items()}
+    sweeps = [[key for key in sweep if key in grid] for sweep in SWEEPS]
+    most = 1 + sum(math.prod(len(grid[key]) for key in keys) - 1 for keys in sweeps)
+    for keys in sweeps:
+        for values in product(*(grid[key] for key in keys)):
+            tried = settings | dict(zip(keys, values, strict=True))
+            if all(trial.settings != tried for trial in trials):
+                result = replay(sample, config | tried)
+                trials.append(Trial(tried, result.bytes_per_row, result.error, result.zeros))
+                progress(most)
+        chosen = min(trials, key=lambda trial: trial.bytes_per_row * (1 if bounded else trial.error**2))
+        settings = chosen.settings
     trials.sort(key=lambda trial: (trial.bytes_per_row, trial.error))
     least = np.inf
     for trial in trials:

@@ -86,7 +86,7 @@ def test_tune_takes_standard_input(source, capsys, monkeypatch):
 def test_tune_writes_the_config_that_it_chose(source, capsys):
     report = json.loads(run(capsys, "replay", "in.csv", "--tune", "--half-life", "never", "--json"))
     config = load_config("tuned.toml")
-    assert config["k"] == 2 and config["half_life"] == "never" and len(report["tuning"]["trials"]) == 6
+    assert config["k"] == 2 and config["half_life"] == "never" and 4 <= len(report["tuning"]["trials"]) <= 5
     assert json.loads(run(capsys, "replay", "in.csv", "--config", "tuned.toml", "--json"))["bytes"] == report["bytes"]
     assert "chosen" in run(capsys, "replay", "in.csv", "--tune", "-k", "1", "--sparsity", "0")
     assert load_config("tuned.toml") == config
