@@ -87,8 +87,8 @@ class Rule:
     def _rotate(self, out: "Stack") -> "Stack":
         """One step of a quartimax rotation."""
         kernel, subspace = kernels.current(), self.subspace
-        subspace.spare = kernel.cube(subspace.basis if self.rotated is None else self.rotated, subspace.spare)
-        self._overlap = kernel.cross(subspace.spare, subspace.basis, self._overlap)
+        cubes = kernel.spare = kernel.cube(subspace.basis if self.rotated is None else self.rotated, kernel.spare)
+        self._overlap = kernel.cross(cubes, subspace.basis, self._overlap)
         self._turn = kernel.orthonormalise(self._overlap, self._turn)[0]
         return kernel.mix(self._turn, subspace.basis, out)
 

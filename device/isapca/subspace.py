@@ -26,18 +26,19 @@ class Subspace:
         self.basis, self.variances = kernel.orthonormalise(self.sums)
         self.new = 0.0
         self.scores: Stack = None  # of the last block, on the basis as it was before that block
-        self.spare: Stack = None  # k x d; free for any use between calls
 
     def learn(self, block: "Stack", rows: int, share: float) -> bool:
         """Lets a centred block replace `share` of the covariance. Returns whether the basis changed."""
         kernel = kernels.current()
         for _ in range(_START_STEPS if share == 1 else 1):
             self.scores = kernel.mix(self.basis, block, self.scores)
-            self.spare = kernel.cross(self.scores, block, self.spare)
-            kernel.blend(self.sums, self.spare, share / rows, share)
+            product = kernel.spare = kernel.cross(self.scores, block, kernel.spare)
+            kernel.blend(self.sums, product, share / rows, share)
             self.new += share
             if self.new < self.refresh:
                 return False
             self.basis, self.variances = kernel.orthonormalise(self.sums, self.basis)
+            if share == 1:
+                kernel.poll()  # small shapes are too quick for the kernels to poll, but not four times over
         self.new = 0.0
         return True

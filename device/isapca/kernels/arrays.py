@@ -27,6 +27,7 @@ PATIENCE = 5 if ULAB else 100  # rounds of power steps worth waiting for
 _DOUBLE = np.zeros(1, dtype=FLOAT).itemsize == 8  # ulab's one float type is a double on 64-bit and web builds
 _TINY = 1e-18  # its square is still a float32
 _block = None
+spare: "Stack" = None  # an `out` that all models share, for a k x d result that is used up at once
 
 
 def poll() -> None:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 NAME = "integers"
 PATIENCE = 5
 _LONG = 256  # work on more elements than this is worth a poll
+spare: "Stack | None" = None
 
 
 class Stack:
@@ -39,7 +40,7 @@ def poll() -> None:
 
 
 def reuse(out: "Stack | None", count: int, length: int) -> Stack:
-    return out if out and out.count == count and out.length == length else Stack(count, length)
+    return out if out is not None and out.count == count and out.length == length else Stack(count, length)
 
 
 def narrow(stack: Stack, bits: int) -> None:
@@ -54,9 +55,12 @@ def narrow(stack: Stack, bits: int) -> None:
 def _fit(left: Stack, right: Stack) -> int:
     """Makes room for the sums of a product, and returns its exponent."""
     room = 30 - left.growth
-    if left.bits + right.bits > room:
-        narrow(left, room - right.bits if 2 * right.bits < room else room >> 1)
-        narrow(right, room - left.bits)
+    rest = room - right.bits
+    if left.bits > rest:
+        # `right` is often a whole block, and slow to round. So `left` gives up a little more than its share.
+        narrow(left, rest if 2 * rest > room - 4 else room >> 1)
+        if left.bits > rest:
+            narrow(right, room - left.bits)
     return left.exponent + right.exponent
 
 
@@ -82,28 +86,29 @@ def unpack(stack: Stack, transposed: bool = False) -> array:
     return out
 
 
-_block = Stack(1, 1)
+_block, _zeros = Stack(0, 1), Stack(1, 1)
 _flags = bytearray()
 _total = array("i", [0])
 
 
 def scale(rows: "Rows", origin: array, scales: array, offset: "Stack | None" = None) -> "tuple[Stack, list, list]":
-    global _block, _flags
+    global _block, _flags, _zeros
     width, count = len(origin), rows.count
     if len(rows.values) < width * count:
         raise ValueError("%d values are not %d rows of %d" % (len(rows.values), count, width))
     if _block.count != width or _block.length != count:
         _block = Stack(width, count, _block.data if len(_block.data) >= 4 * width * ((count + 7) & -8) else None)
-        _flags = bytearray(width)
-    offset = offset or Stack(1, width)
+        _flags, _zeros = bytearray(width), Stack(1, width)
+    if offset is None:
+        offset = _zeros
     # The loop rounds offsets to units of 2**-10 by shifting right.
     if not offset.bits:
         offset.exponent = -11
     elif offset.exponent > -11:
         viper.shift(offset.data, -11 - offset.exponent, offset.size, SPARE_BITS)
         _done(offset, -11)
-    model, down = (origin, scales, offset.data), 31 if offset.exponent < -42 else -11 - offset.exponent
-    seen = viper.scale(rows.values, 0, _block.data, _flags, count, width, model, down, SPARE_BITS)
+    down = 31 if offset.exponent < -42 else -11 - offset.exponent
+    seen = viper.scale(rows.values, 0, _block.data, _flags, count, width, origin, scales, offset.data, down, SPARE_BITS)
     _block.exponent, _block.bits = -9, 13
     poll()
     if not seen:
@@ -164,7 +169,7 @@ def blend(stack: Stack, other: Stack, gain: float, decay: float = 0.0) -> Stack:
 
 def copy(stack: Stack, out: "Stack | None" = None) -> Stack:
     out = reuse(out, stack.count, stack.length)
-    out.data[:] = memoryview(stack.data)[: 4 * stack.size]
+    out.data[:] = stack.data
     out.exponent, out.bits = stack.exponent, stack.bits
     return out
 

@@ -1,7 +1,8 @@
 """The integer kernels' inner loops. They check nothing: `integers` sizes the buffers and keeps the sums in range.
 
 Viper holds only a function's first two variables in registers, so those are the pointers that the loop walks. Vectors
-are padded with zeros to a multiple of 8 elements. `spare` is portable.SPARE_BITS.
+are padded with zeros to a multiple of 8 elements. `spare` is portable.SPARE_BITS. A loop runs while a difference is not
+zero, because viper makes longer and slower code of a comparison.
 """
 
 # Viper refuses `-> None`.
@@ -19,7 +20,7 @@ _SHIFTS = bytes([max(0, min(31, 276 - i)) for i in range(532)])
 def bits(p: ptr32, seen: int, count: int) -> int:
     """The least n such that no magnitude is over 2**n, or 0 if all are zero. `seen` starts at 0."""
     end = int(p) + 4 * count
-    while int(p) != end:
+    while end - int(p):
         # A bit that differs from the one below it cannot be a copy of the sign.
         seen |= (p[0] << 1) ^ p[0]
         seen |= (p[1] << 1) ^ p[1]
@@ -50,7 +51,7 @@ def shift(p: ptr32, down: int, count: int, spare: int):
         up += 1 - down
         down = 1
     down += spare - 1
-    while int(p) != end:
+    while end - int(p):
         p[0] = (((p[0] << up) >> down) + 1) >> 1
         p[1] = (((p[1] << up) >> down) + 1) >> 1
         p = ptr32(int(p) + 8)
@@ -58,34 +59,40 @@ def shift(p: ptr32, down: int, count: int, spare: int):
 
 @micropython.viper
 def mix(x: ptr32, w: int, weights: ptr32, out: ptr32, count: int, terms: int, stride: int):
+    """Sums eight elements at a time in variables, which viper reaches sooner than `out`."""
     first = int(x)
     step = 4 * stride
     for _ in range(count):
-        start = int(out)
-        end = start + step
-        x = ptr32(start)
-        while int(x) != end:
-            x[0] = x[1] = x[2] = x[3] = 0
-            x = ptr32(int(x) + 16)
-        last = first
-        for j in range(terms):
-            w = weights[j]
-            x = ptr32(last)
-            last = int(x) + step
-            if w:
-                out = ptr32(start)
-                while int(x) != last:
-                    out[0] = x[0] * w + out[0]
-                    out[1] = x[1] * w + out[1]
-                    out[2] = x[2] * w + out[2]
-                    out[3] = x[3] * w + out[3]
-                    out[4] = x[4] * w + out[4]
-                    out[5] = x[5] * w + out[5]
-                    out[6] = x[6] * w + out[6]
-                    out[7] = x[7] * w + out[7]
-                    x = ptr32(int(x) + 32)
-                    out = ptr32(int(out) + 32)
-        out = ptr32(end)
+        start = first
+        end = int(weights) + 4 * terms
+        while first + step - start:
+            a = b = c = d = e = f = g = h = 0
+            x = ptr32(start)
+            weight = weights
+            while end - int(weight):
+                w = weight[0]
+                if w:
+                    a = x[0] * w + a
+                    b = x[1] * w + b
+                    c = x[2] * w + c
+                    d = x[3] * w + d
+                    e = x[4] * w + e
+                    f = x[5] * w + f
+                    g = x[6] * w + g
+                    h = x[7] * w + h
+                x = ptr32(int(x) + step)
+                weight = ptr32(int(weight) + 4)
+            x = out
+            x[0] = a
+            x[1] = b
+            x[2] = c
+            x[3] = d
+            x[4] = e
+            x[5] = f
+            x[6] = g
+            x[7] = h
+            start += 32
+            out = ptr32(int(out) + 32)
         weights = ptr32(int(weights) + 4 * ((terms + 7) & -8))
 
 
@@ -99,7 +106,7 @@ def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int):
         for j in range(others):
             a = ptr32(start)
             total = 0
-            while int(a) != end:
+            while end - int(a):
                 total = (
                     a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
                     + a[4] * b[4] + a[5] * b[5] + a[6] * b[6] + a[7] * b[7] + total
@@ -118,7 +125,7 @@ def squares(p: ptr32, total: int, out: ptr32, count: int, length: int, down: int
     for i in range(count):
         total = 0
         end = int(p) + 4 * length
-        while int(p) != end:
+        while end - int(p):
             total += (
                 (p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3]
                 + p[4] * p[4] + p[5] * p[5] + p[6] * p[6] + p[7] * p[7] + half) & 0x3FFFFFFF
@@ -134,7 +141,7 @@ def add(p: ptr32, x: int, q: ptr32, count: int, factor: int, up: int, down: int,
     apart = int(q) - int(p)
     up += spare
     half = (1 << down) >> 1
-    while int(p) != end:
+    while end - int(p):
         x = (ptr32(int(p) + apart)[0] << up) >> spare
         p[0] = (((((x & 0x7FFF) * factor) >> 15) + (x >> 15) * factor + half) >> down) + p[0]
         p = ptr32(int(p) + 4)
@@ -179,14 +186,14 @@ def _remove(v: ptr32, w: ptr32, stride: int, spare: int):
     down = spare + 15
     along = 0x4000
     end = int(v) + 4 * stride
-    while int(v) != end:
+    while end - int(v):
         along = (((v[0] + 0x4000) << spare) >> down) * w[0] + along
         along = (((v[1] + 0x4000) << spare) >> down) * w[1] + along
         v = ptr32(int(v) + 8)
         w = ptr32(int(w) + 8)
     along = 0 - ((along << spare) >> down)
     end -= 4 * stride
-    while int(v) != end:
+    while end - int(v):
         v = ptr32(int(v) - 8)
         w = ptr32(int(w) - 8)
         v[0] = w[0] * along + v[0]
@@ -200,7 +207,7 @@ def _normalise(w: ptr32, x: int, v: ptr32, stride: int, down: int, spare: int) -
     end = int(w) + 4 * stride
     apart = int(v) - int(w)
     total = 0
-    while int(w) != end:
+    while end - int(w):
         x = (((ptr32(int(w) + apart)[0] << spare) >> down) + 1) >> 1
         w[0] = x
         total = x * x + total
@@ -213,7 +220,7 @@ def _normalise(w: ptr32, x: int, v: ptr32, stride: int, down: int, spare: int) -
     x = (1 << 29) // root
     down = spare + 14
     end -= 4 * stride
-    while int(w) != end:
+    while end - int(w):
         w = ptr32(int(w) - 8)
         w[0] = ((w[0] * x + 0x2000) << spare) >> down
         w[1] = ((w[1] * x + 0x2000) << spare) >> down
@@ -259,21 +266,19 @@ def gram_schmidt(v: ptr32, w: ptr32, index: int, stride: int, room: int, spare: 
 
 @micropython.viper
 def scale(
-    raw: ptr32, x: int, out: ptr32, flags: ptr8, count: int, width: int, model: object, down: int, spare: int
-) -> int:
+    raw: ptr32, x: int, out: ptr32, flags: ptr8, count: int, width: int,
+    origins: ptr32, scales: ptr32, offsets: ptr32, down: int, spare: int,
+) -> int:  # fmt: skip
     """Float32 rows to one vector per channel in units of 2**-9. `flags` gets 1 for saturated, and 2 for missing."""
-    origins = ptr32(model[0])
-    scales = ptr32(model[1])
-    offsets = ptr32(model[2])
-    table = int(ptr8(_SHIFTS)) + 276
+    table = int(ptr8(_SHIFTS)) + 256
     first = int(raw)
     step = 4 * width
     seen = 0
     for channel in range(width):
         # Readings become integers in a unit that is a power of two, and 1/2048 to 1/1024 of the scale.
-        top = ((scales[channel] >> 23) & 0xFF) + 20
-        shifts = table - top
-        size = ((scales[channel] & 0x7FFFFF) | 0x800000) >> 8
+        x = scales[channel]
+        shifts = table - ((x >> 23) & 0xFF)
+        size = ((x >> 8) & 0x7FFF) | 0x8000
         gain = (1 << 29) // size
         span = (size & -2) - 8
         bias = 0x4000 - (span >> 1) * gain
@@ -286,7 +291,7 @@ def scale(
         raw = ptr32(first + 4 * channel)
         end = int(raw) + step * count
         flag = 0
-        while int(raw) != end:
+        while end - int(raw):
             x = ptr8(((raw[0] >> 23) & 0xFF) + shifts)[0]
             x = (((raw[0] & 0x7FFFFF) | 0x800000) << 7) >> x
             if raw[0] >> 31:

@@ -48,7 +48,7 @@ class Table:
         work[0], work[1], work[4] = int(rate * 32768), int(bound * 8192), int(cap * 1024)
         viper.watch(block.data, 0, data, work, 0, width, groups, None, None, 0, 0)
         kernel.poll()
-        if basis:
+        if basis is not None:
             # The basis makes all the room that the sums need, and a restored one has more bits than a residual holds.
             kernel.narrow(basis, min(17 - basis.growth, basis.bits + basis.exponent + 15))
             scores = self.scores = kernel.mix(basis, pooled, self.scores)

@@ -63,13 +63,13 @@ class Monitor:
         """One of "commissioning", "watching", "alarm" and "paused"."""
         if self.paused:
             return "paused"
-        if not self.reference or self.reference.left > 0:
+        if self.reference is None or self.reference.left > 0:
             return "commissioning"
         return "alarm" if self.alarm else "watching"
 
     @property
     def alarm(self) -> bool:
-        return bool(self.open and self.open.raised and not self.paused)
+        return self.open is not None and self.open.raised and not self.paused
 
     def relearn(self) -> None:
         """Forgets everything and commissions again."""
@@ -134,7 +134,7 @@ class Monitor:
                 reference.signals.calm()
         if self.paused:
             return 0.0
-        if not reference:
+        if reference is None:
             self.first.learn(rows)
             if self.first.n_samples_seen_ >= self.commission // 2:
                 self.calibrate(self.commission // 2)

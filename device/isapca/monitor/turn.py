@@ -15,7 +15,7 @@ class Turn:
 
     def __init__(self, usual: Subspace, width: int) -> None:
         self.usual, self.now, self.rows = usual, Subspace(len(usual.variances), width), 0
-        self.now.spare, self.now.scores = usual.spare, usual.scores
+        self.now.scores = usual.scores
 
     def learn(self, block: "Stack", count: int) -> None:
         self.rows += count

@@ -71,7 +71,7 @@ def watch(
         x = ptr32(start)
         p = ptr32(int(work) + 32)
         end = start + size
-        while int(x) != end:
+        while end - int(x):
             if first:
                 value = (x[0] << spare) >> down
                 a = ((value * gain + centre - previous * carry) << spare) >> surprise
@@ -113,7 +113,7 @@ def watch(
         if work[0] and level < work[1]:
             b = c = d = 0
             x = ptr32(start)
-            while int(x) != end:
+            while end - int(x):
                 value = (x[0] << spare) >> down
                 a = value - mean
                 a *= a
@@ -131,7 +131,7 @@ def watch(
             x = ptr32(out)
             p = ptr32(int(work) + 96)
             out += 32
-            while int(x) != out:
+            while out - int(x):
                 x[0] = p[0]
                 x[1] = p[1]
                 x = ptr32(int(x) + 8)

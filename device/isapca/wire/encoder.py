@@ -46,7 +46,6 @@ class Encoder:
             raise ValueError("the wire carries %d channels at most, not %d" % (MAX_CHANNELS, len(names)))
         self._send = send
         self._writer = Writer()
-        self._head = bytearray(1)
         self._boot = boot
         self._names = names
         self._units = units
@@ -109,8 +108,7 @@ class Encoder:
             self._begin_key(rows.slot)
             seed = 0
         else:
-            self._head[0] = frames.DELTA | self.blocks & 127
-            self._writer.begin(self._head)
+            self._writer.begin(frames.DELTA | self.blocks & 127)
             seed = frames.seed_of(self._boot, self.blocks)
         self._header(rows, score, state)
         self._coder.encode(rows, self._rule, scaled)
@@ -123,7 +121,7 @@ class Encoder:
         coder = self._coder
         self._writer.restart()
         self._writer.begin(
-            frames.varints(frames.KEY, self._boot, self.blocks, self._rows, self._slot, slot, coder.count, coder.MODE)
+            frames.KEY, frames.varints(self._boot, self.blocks, self._rows, self._slot, slot, coder.count, coder.MODE)
         )
         coder.restart()
         self._writer.poll()
@@ -135,7 +133,7 @@ class Encoder:
         put, count, gaps = self._writer.put, rows.count, rows.gaps
         if rows.slot != self._slot:
             gaps = ((0, rows.slot - self._slot),) + tuple(gaps)
-        put(CHANGES, (count != self._count) * RESIZED | bool(gaps) * GAPS | (state != self._state) * NEW_STATE)
+        put(CHANGES, (count != self._count) * RESIZED | (GAPS if gaps else 0) | (state != self._state) * NEW_STATE)
         if count != self._count:
             self._count = count
             put(NUMBER, count)

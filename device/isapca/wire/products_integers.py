@@ -39,7 +39,7 @@ def _average(p: ptr32, total: int, block: object, centre: object, means: ptr32, 
     for j in range(int(block.count)):
         end = int(p) + size
         total = 0
-        while int(p) != end:
+        while end - int(p):
             total = p[0] + p[1] + p[2] + p[3] + p[4] + p[5] + p[6] + p[7] + total
             p = ptr32(int(p) + 32)
         total = (((total << up) >> spare) + (rows >> 1)) // rows

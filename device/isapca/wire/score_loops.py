@@ -94,6 +94,7 @@ def levels(j: int, x: int, means: ptr32, model: object, step: int, spare: int) -
     tokens = ptr32(model.writer.tokens)
     k = int(model.count)
     width = int(model.width)
+    stride = int(model.stride)
     j = 0
     while j < width:
         x = ((means[j] - base[j]) << spare) >> spare
@@ -103,7 +104,7 @@ def levels(j: int, x: int, means: ptr32, model: object, step: int, spare: int) -
         means[j] = x
         j += 1
     for i in range(k):
-        first = i * int(model.stride)
+        first = i * stride
         length = gram[i * k + i]
         x = 0
         j = width if length > _DEAD else 0
@@ -157,6 +158,7 @@ def details(y: ptr32, x: int, stride: int, plan: ptr16, rows: int, model: object
     waiting = int(model.writer.waiting)
     used = tokens[0]
     end = k * stride
+    down = spare + 14
     turn = 0
     while turn < 4 * rows - 4:
         a = plan[turn]
@@ -164,25 +166,30 @@ def details(y: ptr32, x: int, stride: int, plan: ptr16, rows: int, model: object
         cos = plan[turn + 2]
         sin = plan[turn + 3]
         while a < end:
-            x = y[a]
-            y[a] = ((x * cos + y[b] * sin + 0x2000) << spare) >> (spare + 14)
-            y[b] = ((x * sin - y[b] * cos + 0x2000) << spare) >> (spare + 14)
+            x = y[b]
+            y[b] = ((y[a] * sin - cos * x + 0x2000) << spare) >> down
+            y[a] = ((y[a] * cos + sin * x + 0x2000) << spare) >> down
             a += stride
             b += stride
         turn += 4
+    # The levels have carried each component's mean, so its place can hold the size of the quantiser's cell.
+    for a in range(k):
+        x = gram[a * k + a]
+        y[a * stride] = (x >> 7) * step >> 13 if x > _DEAD else 1 << 24
+    down = spare + 7
     saved = left = gap = 0
     context = DETAIL_GAP
     sizes = DETAIL
     while turn:
         turn -= 4
         a = b = plan[turn + 1]
-        i = 0
+        row = 0
         while a < end:
             gap += 1
             x = (y[a] << spare) >> spare
-            cell = (gram[i * k + i] >> 7) * step >> 13
+            cell = y[a - b]
             value = (x if x > 0 else 0 - x) + (cell * 5 >> 4)
-            if value > cell and gram[i * k + i] > _DEAD:
+            if value > cell:
                 value //= cell + 1
                 tokens[used] = context
                 tokens[used + 1] = gap
@@ -196,13 +203,17 @@ def details(y: ptr32, x: int, stride: int, plan: ptr16, rows: int, model: object
                 gap = 0
                 value *= step
                 # Loadings are not quite orthogonal: what this score explains, no other may explain again.
-                for other in range(k):
-                    y[other * stride + b] -= (((gram[i * k + other] << spare) >> (spare + 7)) * value + 4096) >> 13
-                saved += (x + y[a]) * value
+                saved = x * value + saved
+                x = b
+                for other in range(row, row + k):
+                    y[x] -= (((gram[other] << spare) >> down) * value + 4096) >> 13
+                    x += stride
+                saved = y[a] * value + saved
             a += stride
-            i += 1
+            row += k
         while b < end:
-            left += y[b] * y[b]
+            x = y[b]
+            left = x * x + left
             b += stride
         if used > waiting:
             tokens[0] = used

@@ -14,13 +14,13 @@ HALF = 1 | 15 << 8  # half of a float32. Above its low byte, a context says how 
 # A context has eight odds: the chance of a 0 in 4096ths, times 16, plus a count of uses that stops at 12.
 EVEN_ODDS = 0x8000
 
-_SLACK = 48  # tokens that may wait before they are coded
+_SLACK = 112  # tokens that may wait before they are coded
 _WORST = 56  # bytes for one token and the end of a frame
 
 
 @micropython.viper
 def _code(
-    span: int, low: int, tokens: ptr32, at: int, end: int, state: ptr32, odds: ptr16, out: ptr8, room: int, spare: int
+    span: int, word: int, tokens: ptr32, at: int, end: int, state: ptr32, odds: ptr16, out: ptr8, room: int, spare: int
 ) -> int:
     """Codes tokens from index `at` to `end`, or until `room` bytes are used, and returns the index it reached."""
     low = state[0]
@@ -40,7 +40,7 @@ def _code(
         if high:
             plain -= 1
         while True:
-            while span < 0x100000:
+            while not span >> 20:
                 if low >> 28:
                     i = used - 1
                     while out[i] == 255:
@@ -62,7 +62,7 @@ def _code(
             word = odds[slot]
             cut = (span >> 12) * (word >> 4)
             i = ((word >> 2) & 3) + 6
-            if i != 9:
+            if i - 9:
                 word += 1
             if high:
                 odds[slot] = word - ((word >> i) << 4)
@@ -70,7 +70,7 @@ def _code(
                 span -= cut
                 high >>= 1
                 plain += 1
-                if slot & 7 != 7:
+                if (slot + 1) & 7:
                     slot += 1
             else:
                 odds[slot] = word + (((word ^ 0xFFFF) >> i) << 4)
@@ -205,11 +205,14 @@ class Writer:
             self.poll()
         tokens[0] = 1
 
-    def begin(self, head: "bytes | bytearray") -> None:
-        """Starts a frame's body with these bytes."""
+    def begin(self, kind: int, head: bytes = b"") -> None:
+        """Starts a frame's body with this byte and then these."""
         state = self._state
-        state[0], state[1], state[2] = 0, 1 << 28, len(head)
-        self._out[: len(head)] = head
+        state[0], state[1], state[2] = 0, 1 << 28, 1
+        self._out[0] = kind
+        if head:
+            state[2] += len(head)
+            self._out[1 : state[2]] = head
 
     def finish(self) -> memoryview:
         """The body, which holds until the next `begin`, and four spare bytes. A reader supplies zeros after it."""

@@ -161,7 +161,7 @@ def test_any_tokens_survive_the_range_coder(listed):
         (context | plain << 8, value if context >= SIGNED else abs(value)) for context, plain, value in listed
     ] * 9
     writer = Writer()
-    writer.begin(b"\1")
+    writer.begin(1)
     for token in listed:
         writer.put(*token)
     take = tokens(bytes(writer.finish()[1:-4]), [EVEN_ODDS] * (8 * CONTEXTS))
@@ -193,7 +193,7 @@ def test_fuzzed_frames_with_a_good_crc_never_raise(sent):
 @pytest.mark.parametrize(("k", "rows"), [(2, 2**27), (2**40, 8), (0, 8), (2, 0)])
 def test_absurd_sizes_are_refused_without_allocating_them(sent, k, rows):
     writer = Writer()
-    writer.begin(frames.varints(frames.KEY, 7, 0, 0, 0, 0, k, 0))
+    writer.begin(frames.KEY, frames.varints(7, 0, 0, 0, 0, k, 0))
     writer.put(CHANGES, RESIZED)
     writer.put(NUMBER, rows)
     wire = sent.frames[0] + frames.seal(writer.finish(), 0)
