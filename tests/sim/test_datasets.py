@@ -61,6 +61,16 @@ def test_decimals_may_start_late_and_a_code_for_missing_is_no_evidence(load):
     assert load("a;b\n1.250;0\n999;1\n1.360;2\n")[1].values[:, 0].tolist() == [1.25, 999, 1.36]
 
 
+def test_the_digits_of_a_date_do_not_choose_the_separator(load):
+    chunk = load("time;a;b\n" + "".join(f"14 Nov 2023 22:13:{20 + i};{i};7\n" for i in range(9)))[1]
+    assert (chunk.values.tolist(), chunk.times[0]) == ([[i, 7] for i in range(9)], 1.7e9)
+
+
+def test_a_tag_is_the_same_in_any_letter_case(load):
+    dataset, chunk = load("tag,time,value\nFlow,0,1\nLevel,0,5\nFLOW,1,2\nflow,2,3\n")
+    assert (dataset.names, chunk.values[:, 0].tolist()) == (["Flow", "Level"], [1, 2, 3])
+
+
 def test_a_reading_beyond_float32_is_named(load):
     with pytest.raises(ValueError, match=r"line 3: .* column 'b' .* --missing=-1.797e\+308"):
         load(content := "a,b\n1,2\n3,-1.797e308\n4,inf\n")

@@ -50,14 +50,16 @@ def kind_of(cell: str) -> str:
 
 
 def find_separator(lines: list[str]) -> str:
-    """The first separator that sets about as many digits apart as any other does."""
+    """The first separator that sets about as much apart, in numbers and times, as any other does."""
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
         return declared[1]
     digits = {}
     for sep in "\t;|, ":
         rows = [row for _, row in split((line[:2000] for line in lines), sep) if re.search(r"\d", "".join(row))][-30:]
         wide = sum(len(row) > 1 for row in rows) > len(rows) / 2
-        digits[sep] = wide * (1 + sum(len(cell) for row in rows for cell in row if is_number(cell.strip())))
+        digits[sep] = wide * (
+            1 + sum(len(cell) for row in rows for cell in row if kind_of(cell.strip()) in ("number", "time"))
+        )
     return next(sep for sep in digits if digits[sep] >= 0.8 * max(digits.values())) if any(digits.values()) else ";"
 
 

@@ -9,7 +9,7 @@ from itertools import repeat
 import numpy as np
 
 from isapca_sim.datasets.cells import FAULT, is_absent
-from isapca_sim.datasets.columns import VALUE_NAME, Columns, named
+from isapca_sim.datasets.columns import VALUE_NAME, Columns, key, named
 from isapca_sim.datasets.table import CHUNK_CELLS, MAX_COLUMNS, Chunk
 from isapca_sim.datasets.times import usual_step
 
@@ -28,6 +28,7 @@ class Grid:
         self.channels: dict[str, int] = {}
         self.units: list[str] = []
         self._lifetimes: list[float] = []
+        self._spellings: dict[str, str] = {}
         self._store = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._store.close)
         self._store.execute("create table readings (channel integer, time real, value real)")
@@ -54,6 +55,9 @@ class Grid:
                 bad = [cell for cell in set(cells.columns[quality]) if FAULT.match(cell.strip())]
                 values[np.isin(cells.columns[quality], bad)] = np.nan
             tags = [f"{cell:.0f}" if isinstance(cell, float) else str(cell).strip() for cell in cells.columns[file.tag]]
+            # A tag is the same in any letter case, and keeps its first spelling.
+            spelled = {tag: self._spellings.setdefault(key(tag), tag) for tag in dict.fromkeys(tags)}
+            tags = [spelled[tag] for tag in tags]
             for i, column in zip(which, values.T, strict=True):
                 names = [f"{tag} {file.names[i]}" for tag in tags] if len(which) > 1 else tags
                 units = (
