@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import parse_qs, urlsplit
 
-from isapca_host.items import Health, Item
+from isapca_host.items import Event, Health, Item
 from isapca_host.views.board import BoardView
 from isapca_host.views.history import History
 from isapca_host.views.page import assemble, dashboard_scripts
@@ -42,6 +42,8 @@ class LivePage:
 
     def put(self, board_id: str, item: Item) -> None:
         with self._lock:
+            if isinstance(item, Event) and item.kind == "link":  # a port that failed at first was listed by its name
+                self._boards.pop(str(item.details.get("replaces", "")), None)
             self._board(board_id).put(item)
 
     def health(self, board_id: str, health: Health) -> None:

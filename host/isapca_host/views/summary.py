@@ -51,6 +51,8 @@ class Summary:
 
     def put(self, board_id: str, item: Item) -> None:
         with self._lock:
+            if isinstance(item, Event) and item.kind == "link":  # a port that failed at first was listed by its name
+                self._boards.pop(str(item.details.get("replaces", "")), None)
             self._boards[board_id].put(item)
             # A board that misses samples says so in events of its own, which it keeps from flooding.
             if isinstance(item, Event) or (isinstance(item, Gap) and item.cause != "missed"):

@@ -39,6 +39,13 @@ def test_names_cannot_drive_the_terminal():
     assert "12.5 s  [red]:fire:\\x1b]0;x\\x07  Stuck sensor: [/b] {value} \\x1b[2J stays at 1" in file.getvalue()
 
 
+def test_a_port_leaves_the_table_once_its_board_is_up():
+    with Summary(file := io.StringIO()) as summary:
+        summary.put("COM7", event("link", text="busy"))
+        summary.put("pump", event("link", text="up", replaces="COM7"))
+    assert file.getvalue().count("COM7") == 1
+
+
 def test_without_a_terminal_events_come_once_and_the_table_last(blocks):
     file = io.StringIO()
     with Summary(file) as summary:
