@@ -72,7 +72,11 @@ def rebuild(scores: "Any", components: "Any", scale: "Any", mean: "Any") -> "Any
     """`scores @ components * scale + mean`."""
     if np:
         return np.dot(scores, components) * scale + mean
-    channels = list(zip(zip(*components), scale, mean))
-    return [
-        array("f", (sum([z * a for z, a in zip(row, column)]) * s + m for column, s, m in channels)) for row in scores
-    ]
+    rows = [array("f", mean) for _ in scores]
+    for j, component in enumerate(components):
+        for i, loading in enumerate(component):
+            if loading:
+                loading *= scale[i]
+                for row, z in zip(rows, scores):
+                    row[i] += z[j] * loading
+    return rows
