@@ -7,7 +7,7 @@ from collections import deque
 
 from isapca.firmware import control
 from isapca.wire import frames
-from isapca_host.decoder_frames import MAX_FRAME, control_payload
+from isapca_host.decoder.frames import MAX_FRAME, control_payload
 from isapca_host.errors import UserError
 
 _CONTROL_FRAME = re.compile(b"\0([^\0]%c[^\0]{5,1000})\0" % frames.CONTROL)

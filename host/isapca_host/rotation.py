@@ -9,7 +9,7 @@ from pathlib import Path
 from isapca.wire import frames
 from isapca_host import files
 from isapca_host.decoder import Decoder
-from isapca_host.decoder_frames import MAX_FRAME, unstuff
+from isapca_host.decoder.frames import MAX_FRAME, unstuff
 from isapca_host.items import Block, Gap
 from isapca_host.recording import Recorder
 from isapca_host.timeline import Clock, Timeline

@@ -13,8 +13,8 @@ from isapca.wire import frames
 from isapca.wire.encoder import CHANGES, KEY_BLOCKS, RESIZED
 from isapca.wire.writer import CONTEXTS, EVEN_ODDS, NUMBER, SIGNED, Writer
 from isapca_host.decoder import Decoder
-from isapca_host.decoder_frames import MAX_FRAME, control_payload, unstuff
-from isapca_host.decoder_tokens import tokens
+from isapca_host.decoder.frames import MAX_FRAME, control_payload, unstuff
+from isapca_host.decoder.tokens import tokens
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Event, Evidence, Gap, Schema
 

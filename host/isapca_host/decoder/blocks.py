@@ -4,10 +4,10 @@ import numpy as np
 
 from isapca.wire.encoder import CHANGES, GAPS, MAX_ROWS, MAX_SAMPLES, NEW_STATE, RESIZED, SCORE, STATES
 from isapca.wire.writer import CONTEXTS, EVEN_ODDS, NUMBER
-from isapca_host.decoder_bounded import BoundedReader
-from isapca_host.decoder_frames import Malformed
-from isapca_host.decoder_scores import ScoreReader
-from isapca_host.decoder_tokens import tokens
+from isapca_host.decoder.bounded import BoundedReader
+from isapca_host.decoder.frames import Malformed
+from isapca_host.decoder.scores import ScoreReader
+from isapca_host.decoder.tokens import tokens
 from isapca_host.items import Block, Schema
 
 MAX_COMPONENTS = 512

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Generator, Iterator
 
 from isapca.wire.writer import HALF, SIGNED
-from isapca_host.decoder_frames import Malformed
+from isapca_host.decoder.frames import Malformed
 
 Take = Callable[[int], int]
 

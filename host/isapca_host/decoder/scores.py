@@ -6,8 +6,8 @@ import numpy as np
 
 from isapca.wire import scores as wire
 from isapca.wire.score_loops import DETAIL, DETAIL_GAP, LEVEL, LOADING, LOADING_GAP, OFFSET, OFFSET_GAP
-from isapca_host.decoder_frames import Malformed
-from isapca_host.decoder_tokens import Take, places, take_float
+from isapca_host.decoder.frames import Malformed
+from isapca_host.decoder.tokens import Take, places, take_float
 from isapca_host.items import Model
 
 # The wire's scores start from each block's own level. For people they run on from block to block, and fade this slowly.

@@ -9,8 +9,8 @@ import numpy as np
 
 from isapca.wire import frames
 from isapca.wire.encoder import MAX_CHANNELS
-from isapca_host.decoder_blocks import BlockReader
-from isapca_host.decoder_frames import Malformed, Splitter, read_varints, unstuff
+from isapca_host.decoder.blocks import BlockReader
+from isapca_host.decoder.frames import Malformed, Splitter, read_varints, unstuff
 from isapca_host.errors import UserError
 from isapca_host.items import Event, Evidence, Gap, Health, Item, Model, Schema
 

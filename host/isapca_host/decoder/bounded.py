@@ -5,8 +5,8 @@ import numpy as np
 from isapca.wire import bounded as wire
 from isapca.wire import bounded_loops as loops
 from isapca.wire.bounded_loops import ABSENT, CODED, EXACT, FIELDS, GRID, LAST, LEVEL, MODE_BEFORE, STILL, ZERO
-from isapca_host.decoder_frames import Malformed
-from isapca_host.decoder_tokens import Take, places, take_float
+from isapca_host.decoder.frames import Malformed
+from isapca_host.decoder.tokens import Take, places, take_float
 from isapca_host.items import Model
 
 
