@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from isapca_host import console, files
-from isapca_host.errors import UserError
+from isapca_host import console, files, tables
 from isapca_host.export import EventExport, EvidenceExport, Export, RowExport
 
 
@@ -36,8 +35,7 @@ def exports(
             RowExport(args.out, args.scores, args.quality, force=args.force, several=several, as_json=args.json)
         )
     if args.events:
-        if args.events.suffix.lower() == ".npy":
-            raise UserError(f"{args.events} cannot hold the events' text: use .csv, .jsonl, .parquet or .npz")
+        tables.check_table(args.events, args.force, text=True)
         found.append(EventExport(args.events, args.force))
     if args.evidence:
         found.append(EvidenceExport(args.evidence, force=args.force, several=several))

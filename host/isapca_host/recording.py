@@ -96,8 +96,8 @@ class Recorder:
         self.close()
 
 
-def _split(file: BinaryIO) -> Iterator[bytes | Clock | FileTimes]:
-    """Runs of the board's bytes, and the notes between them."""
+def _split(file: BinaryIO) -> Iterator[bytes | Clock | FileTimes | None]:
+    """Runs of the board's bytes, and the notes between them. None stands for a damaged note of times."""
     rest = b""
     while rest := rest + file.read(READ_BYTES if len(rest) < READ_BYTES else 0):
         start = rest.find(MARK)
@@ -115,11 +115,15 @@ def _split(file: BinaryIO) -> Iterator[bytes | Clock | FileTimes]:
             yield Clock(*CLOCK.unpack(payload)) if kind == b"C" else _unpack_times(payload)
             rest = rest[end + 4 :]
         else:
+            if kind == b"T":
+                yield None
             yield rest[:1]
             rest = rest[1:]
 
 
 def _check(path: Path) -> None:
+    if not path.is_file():
+        raise UserError(f"{path} is a folder: name the recordings in it" if path.is_dir() else f"{path}: no such file")
     with path.open("rb") as file:
         head = file.read(len(MAGIC) + 1)
     if head[:-1] != MAGIC:
@@ -133,7 +137,7 @@ class Recording:
 
     Live recordings of one board read as one stream: what a board sent to both comes once, and a gap between them is
     marked. `path`, `health`, `position` (bytes read, of `size`) and `dated` (times are Unix time)
-    follow the iteration.
+    follow the iteration, and so does `damage`, which words the losses that no gap shows.
     """
 
     def __init__(self, *paths: Path | str) -> None:
@@ -143,6 +147,7 @@ class Recording:
         self.size = sum(path.stat().st_size for path in self.paths)
         self.path, self.position = self.paths[0], 0
         self.dated = False
+        self.damage: list[str] = []
         self._healths: list[Health] = []
 
     @property
@@ -151,7 +156,7 @@ class Recording:
 
     def __iter__(self) -> Iterator[Item]:
         decoder, timeline = Decoder(), Timeline()
-        self._healths, self.position = [decoder.health], 0
+        self._healths, self.position, self.damage = [decoder.health], 0, []
         for path in self.paths:
             self.path = path
             with path.open("rb") as file:
@@ -164,14 +169,22 @@ class Recording:
                     yield from map(timeline.place, decoder.close())
                     decoder, timeline = Decoder(), Timeline()
                     self._healths.append(decoder.health)
-                rows = decoder.health.rows
+                rows, last, untimed = decoder.health.rows, b"", False
                 for piece in chain([first], pieces):
                     self.position = start + file.tell()
                     if isinstance(piece, bytes):
-                        self.dated = timeline.dated
+                        self.dated, last = timeline.dated, piece[-1:] or last
                         yield from map(timeline.place, decoder.feed(piece))
+                    elif piece is None:
+                        untimed = True
                     else:
                         timeline.add(piece)
+            # A live recording has no file's times, and its parts may end wherever a read of the port did.
+            if not timeline.clocks:
+                if untimed:
+                    self.damage.append(f"{path} is damaged: some rows have lost the times of their file")
+                if last.strip(b"\0"):
+                    self.damage.append(f"{path} is cut short: it is read up to its last whole block")
             # A decoder drops the blocks that it is past, and a whole file must not vanish like that.
             if 0 < rows == decoder.health.rows and any(isinstance(item, Block) for item in Recording(path)):
                 raise UserError(

@@ -133,6 +133,13 @@ def test_paper_runs_on_the_datasets_that_it_finds(tmp_path, capsys):
     assert "--force" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("out", "cause"), [("in.csv", "named twice"), ("out.npy", "cannot hold")])
+def test_compare_checks_its_output_first(tmp_path, capsys, out, cause):
+    (tmp_path / "in.csv").write_text("not read")
+    assert cli.main(["compare", str(tmp_path / "in.csv"), "--out", str(tmp_path / out), "--force"]) == 1
+    assert cause in capsys.readouterr().err
+
+
 def test_the_estimator_works_in_a_pipeline():
     frame = pd.DataFrame(plant(500)).add_prefix("ch")
     target = frame.ch0 + frame.ch1

@@ -80,6 +80,18 @@ def test_a_file_cut_anywhere_keeps_its_whole_blocks(tmp_path, frames):
         np.testing.assert_array_equal(column([tmp_path / "cut.rec"], "values").ravel(), values[:rows].ravel())
 
 
+def test_losses_that_leave_no_gap_are_worded(tmp_path, frames):
+    whole = recorded(path := tmp_path / "a.rec", frames[:4], START + np.arange(ROWS)).read_bytes()
+    for content, words in (
+        (whole, []),
+        (whole[:-3], ["cut short"]),
+        (whole[:20] + b"?" + whole[21:], ["lost the times"]),
+    ):
+        path.write_bytes(content)
+        list(found := read_recording(path))
+        assert all(word in loss for word, loss in zip(words, found.damage, strict=True))
+
+
 def test_damage_makes_a_counted_gap_and_no_wrong_row(tmp_path, frames):
     values = column([recorded(tmp_path / "a.rec", frames)], "values")
     path = recorded(tmp_path / "b.rec", [*frames[:20], frames[20][:-3] + b"??\0", *frames[21:]])

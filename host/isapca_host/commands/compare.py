@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from isapca import ISAPCA
-from isapca_host import console, dataset_options, rule_options
+from isapca_host import console, dataset_options, files, rule_options
 from isapca_host.errors import UserError, optional
 from isapca_host.evaluation.printing import interval, number, table
 from isapca_host.tables import check_table, open_table
@@ -58,7 +58,9 @@ def run(args: argparse.Namespace) -> None:
     if args.subset is not None and args.subset < args.batch_size:
         raise UserError(f"--subset needs at least one batch of {args.batch_size} rows, not {args.subset}")
     if args.out:
-        check_table(args.out, args.force)
+        check_table(args.out, args.force, text=True)
+        for name in args.files:
+            files.check_distinct(args.out, Path(name))
     dataset = dataset_options.open(args)
     k = rule_options.components(args, len(dataset.names))
     methods = _methods(args, k, dataset.period)

@@ -25,6 +25,7 @@ class Totals:
     missing_rows: int = 0
     events: Counter[str] = field(default_factory=Counter)
     files: list[Path] = field(default_factory=list)
+    damage: list[str] = field(default_factory=list)
 
     def add(self, item: Item) -> None:
         if isinstance(item, Block):
@@ -49,12 +50,13 @@ class Totals:
         else:
             lines.append("every value is within its channel's max_error of the reading")
         if self.gaps:
-            lines.append(f"gaps: {self.gaps:,}, with at least {self.missing_rows:,} rows missing: --events lists them")
+            missing = f"at least {self.missing_rows:,}" if self.missing_rows else "an unknown number of"
+            lines.append(f"gaps: {self.gaps:,}, with {missing} rows missing: --events lists them")
         if self.events:
             lines.append(
                 "events: " + ", ".join(f"{count:,} {ascii(kind)[1:-1]}" for kind, count in self.events.items())
             )
-        return lines
+        return lines + self.damage
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -85,6 +87,7 @@ def run(args: argparse.Namespace) -> None:
         if not totals.rows and not totals.events:
             raise UserError(f"{', '.join(map(str, args.recordings))}: no rows were recorded")
     totals.files = [path for export in exports for path in export.written]
+    totals.damage = recording.damage
     if args.json and not to_stdout:
         console.print_json(totals)
     else:

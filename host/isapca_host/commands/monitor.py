@@ -72,9 +72,7 @@ def _check(args: argparse.Namespace) -> None:
     if args.commission is not None and (args.train or args.train_until):
         raise UserError("--commission and training both say which rows are normal: give one of them")
     if args.out:
-        check_table(args.out, args.force)
-        if args.out.suffix.lower() == ".npy":
-            raise UserError(".npy cannot hold channel names: write .npz, .csv, .jsonl or .parquet")
+        check_table(args.out, args.force, text=True)
         for name in args.files + (args.train or []):
             files.check_distinct(args.out, Path(name))
 

@@ -68,6 +68,8 @@ def _read(report: Report, board: str, recording: Recording, advance: Callable[[i
             position, latest = recording.position, recording.health
         report.put(name, item)
     report.health(name, _since(counted, recording.health))
+    for loss in recording.damage:
+        console.say(printable(loss))
 
 
 def _since(before: Health, now: Health) -> Health:

@@ -21,11 +21,13 @@ FORMATS: dict[str, type[Table]] = {
 }
 
 
-def check_table(path: Path | str, force: bool = False) -> Path:
-    """Fails now, before any long work, if `open_table` would fail later."""
+def check_table(path: Path | str, force: bool = False, text: bool = False) -> Path:
+    """Fails now, before any long work, if writing would fail later. `text` says that a column will hold words."""
     path = Path(path)
     if path.suffix.lower() not in FORMATS:
         raise UserError(f"cannot tell a format from the name {path}: end it in one of {', '.join(FORMATS)}")
+    if text and path.suffix.lower() == ".npy":
+        raise UserError(f"{path} cannot hold this table's text: use .csv, .jsonl, .parquet or .npz")
     if path.suffix.lower() == ".parquet":
         optional("pyarrow", "parquet")
     return files.check_new(path, force)

@@ -75,7 +75,7 @@ def test_a_recording_cut_short_reports_what_it_holds(folder):
 def test_files_with_nothing_to_show_are_named_and_leave_no_page(folder, capsys):
     Recorder("empty.rec").close()
     (folder / "table.csv").write_text("a,b\n1,2\n")
-    for name, cause in [("empty.rec", "holds no rows"), ("table.csv", "not a recording"), ("absent.rec", "No such")]:
+    for name, cause in [("empty.rec", "holds no rows"), ("table.csv", "not a recording"), ("absent.rec", "no such")]:
         assert main(["report", name]) == 1
         message = capsys.readouterr().err
         assert name in message and cause in message
