@@ -65,6 +65,7 @@ def open_port(port: str) -> serial.SerialBase:
 def close_port(link: serial.SerialBase) -> None:
     with suppress(OSError):
         link.rts = False  # before DTR, for the same reason; a pty or an unplugged board has no such line
+        link.dtr = False  # left up alone, it would send an ESP32 to its bootloader at the next reset
     with suppress(OSError):
         link.close()
 
@@ -72,7 +73,7 @@ def close_port(link: serial.SerialBase) -> None:
 def _explain(port: str, error: serial.SerialException) -> str:
     # On Windows pyserial keeps only the text of the cause, and a busy port is "access denied".
     if error.errno in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):
-        return f"{port} is busy: close the program that has it open (Thonny, mpremote, a serial monitor)"
+        return f"{port} is busy: close the program that has it open (Thonny, mpremote, another isapca command)"
     if error.errno in (errno.EACCES, errno.EPERM):
         return (
             f"no permission to open {port}: add yourself to the group that owns it "

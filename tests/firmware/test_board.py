@@ -20,6 +20,7 @@ from isapca_host.cli import main
 from isapca_host.decoder import Decoder
 from isapca_host.items import Block
 from isapca_sim import Plant, VirtualBoard
+from isapca_sim.chips import SimulatedHardware
 from isapca_sim.ports import PtyConsole, SocketConsole
 
 PATIENCE = 120
@@ -60,6 +61,15 @@ def test_simulated_chips_stream():
         block = next(board.blocks())
         assert board.set(rate=10)["restarted"] and board.info()["period"] == 0.1
     assert block.values[:, 2].mean() == pytest.approx(9.81, abs=0.5)
+
+
+def test_info_names_the_sensors_that_are_lost():
+    config = {"sensor": [{"type": "mpu6050", "name": "pump"}, {"type": "ina3221"}]}
+    hardware = SimulatedHardware(config)
+    hardware.bus.devices[0x68].present = False
+    with VirtualBoard.wired(config, hardware).serve(None, True) as port, Board(port, PATIENCE) as board:
+        next(board.blocks())
+        assert board.info()["lost_sensors"] == ["pump"]
 
 
 def test_data_that_fails_reaches_the_host_and_the_owner():
@@ -186,7 +196,7 @@ def test_rts_is_never_up_without_dtr_on_windows(monkeypatch):
             self.is_open = True
 
         def close(self):
-            self.dtr = False
+            self.is_open = False
 
         def __setattr__(self, name, value):
             super().__setattr__(name, value)
