@@ -14,6 +14,7 @@ _MODULES = {
     "connect": "sharing",
     "doctor": "provision.diagnosis",
     "flash": "provision.flashing",
+    "flash_library": "provision.flashing",
     "load_model": "modelfile",
     "read_recording": "recording",
     "replay": "replaying",

@@ -37,7 +37,8 @@ def run(args: argparse.Namespace) -> int:
             )
     if args.out:
         if not found.config:
-            raise UserError(f"no known chip was found, so {args.out} was not written")
+            cause = "no known chip was found" if found.i2c else "the I2C bus was not scanned"
+            raise UserError(f"{cause}, so {args.out} was not written")
         save_config(args.out, found.config, args.force)
         console.say(f"Saved {args.out}. Next: isapca flash --config {args.out}")
     return int(bool(found.problems))

@@ -1,6 +1,7 @@
 import argparse
 from pathlib import Path
 
+from isapca import __version__
 from isapca_host import console
 from isapca_host.errors import UserError
 from isapca_host.provision import flashing, profiles
@@ -13,7 +14,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--config", type=Path, metavar="FILE", help="a TOML config; without one the board keeps its own"
     )
     parser.add_argument("--rule", choices=["default", "paper"], help="`paper` is Algorithm 1 as printed")
-    parser.add_argument("--check", action="store_true", help="only check the config; needs no board")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--check", action="store_true", help="only check the config; needs no board")
+    only.add_argument("--library", action="store_true", help="install only the package, for a main.py of your own")
     parser.add_argument("--drive", type=Path, metavar="FOLDER", help="where CircuitPython's drive is mounted")
     parser.add_argument("--source", action="store_true", help="install .py files, not precompiled ones")
     parser.add_argument("--force", action="store_true", help="install although the board seems too small or too slow")
@@ -28,10 +31,18 @@ def run(args: argparse.Namespace) -> None:
         if not checked.load:
             console.say("Pins, memory and speed are checked only for a board: name one with --board.")
         return console.print_json(checked) if args.json else print(checked)
-    options = {"rule": args.rule, "drive": args.drive, "source": args.source, "force": args.force}
-    done = flashing.flash(args.port, args.board, args.config, say=console.say, **options)
+    options = {"drive": args.drive, "source": args.source, "say": console.say}
+    if not args.library:
+        done = flashing.flash(args.port, args.board, args.config, rule=args.rule, force=args.force, **options)
+    elif args.config or args.rule or args.board:
+        raise UserError("--config, --rule and --board are for the firmware, which --library does not set up")
+    else:
+        done = flashing.flash_library(args.port, **options)
     if args.json:
         return console.print_json(done)
     form = "precompiled" if done.compiled else "as source"
-    print(f"Installed ISAPCA {done.firmware['version']}, {form} ({len(done.written)} files changed).")
-    print(f"Frames are arriving. Next: isapca stream {args.port or ''}".rstrip())
+    print(f"Installed ISAPCA {__version__}, {form} ({len(done.written)} files changed).")
+    if args.library:
+        print("A program on the board can now `import isapca`.")
+    else:
+        print(f"Frames are arriving. Next: isapca stream {args.port or ''}".rstrip())

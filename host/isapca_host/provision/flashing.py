@@ -20,11 +20,14 @@ _STOPPED = (b"\n>>> ", b"Press any key")
 
 @dataclass
 class Flashed:
-    """`kept` maps each file of the user's that was in the way to its new name. `firmware` is `Board.info()`."""
+    """`kept` maps each file of the user's that was in the way to its new name. `firmware` is `Board.info()`.
+
+    After `flash_library` there is no `fit` and no `firmware`.
+    """
 
     port: str
     board: Identity
-    fit: fit.Fit
+    fit: fit.Fit | None
     compiled: bool
     written: list[str]
     kept: dict[str, str]
@@ -51,9 +54,7 @@ def flash(
     if table is not None:
         check_config(table, board, force=True)
     with connect(port) as repl:
-        identity = repl.identify()
-        say(f"{repl.port}: {identity}")
-        disk = disks.find_drive(identity.uid, drive) if identity.circuitpython else disks.ReplDisk(repl)
+        identity, disk = _meet(repl, drive, say)
         wanted = dict(install.stored_config(disk) if table is None else table)
         wanted.setdefault("version", settings.VERSION)
         wanted |= {"rule": rule} if rule else {}
@@ -63,18 +64,10 @@ def flash(
         checked = _within_limits(fit.check(wanted, profile, identity.heap), force)
         say(str(checked))
 
-        compiled = not (source or identity.circuitpython) and payload.loads_precompiled(identity.mpy)
         own = _drivers(checked.config, Path(config).parent) if isinstance(config, str | Path) else {}
         own[install.CONFIG] = to_board(checked.config)
         own["code.py" if identity.circuitpython else "main.py"] = payload.MAIN.read_bytes()
-        if identity.circuitpython:
-            theirs = disk.read("settings.toml") if "settings.toml" in disk.top_level() else b""
-            own["settings.toml"] = payload.with_deep_stack(theirs)
-        lean = identity.circuitpython and not source
-        library = payload.circuitpython_library() if lean else payload.library(compiled, identity.arch)
-        written, kept = install.install(disk, library, own, drop_overrides=table is not None)
-        for name, copy in kept.items():
-            say(f"The board's {name} is kept as {copy}.")
+        compiled, written, kept = _install(identity, disk, own, source, say, drop_overrides=table is not None)
         _import_drivers(repl, checked.config)
         _start(repl)
     with Board(repl.port, patience=4 * _START_SECONDS) as running:
@@ -84,6 +77,46 @@ def flash(
     for name in firmware.get("lost_sensors", ()):
         say(f"The sensor {name} does not answer. Check its wiring; `isapca doctor --scan` lists what is on the bus.")
     return Flashed(repl.port, identity, checked, compiled, written, kept, firmware)
+
+
+def flash_library(
+    port: str | None = None,
+    *,
+    drive: Path | None = None,
+    source: bool = False,
+    say: Callable[[str], None] = lambda message: None,
+) -> Flashed:
+    """Installs only the `isapca` package, for a program of the user's own. The board's program stays as it is."""
+    with connect(port) as repl:
+        identity, disk = _meet(repl, drive, say)
+        return Flashed(repl.port, identity, None, *_install(identity, disk, {}, source, say))
+
+
+def _meet(repl: Repl, drive: Path | None, say: Callable[[str], None]) -> tuple[Identity, disks.Disk]:
+    identity = repl.identify()
+    say(f"{repl.port}: {identity}")
+    return identity, disks.find_drive(identity.uid, drive) if identity.circuitpython else disks.ReplDisk(repl)
+
+
+def _install(
+    identity: Identity,
+    disk: disks.Disk,
+    own: dict[str, bytes],
+    source: bool,
+    say: Callable[[str], None],
+    drop_overrides: bool = False,
+) -> tuple[bool, list[str], dict[str, str]]:
+    """Returns whether the package went precompiled, the files written, and those set aside."""
+    compiled = not (source or identity.circuitpython) and payload.loads_precompiled(identity.mpy)
+    if identity.circuitpython:
+        theirs = disk.read("settings.toml") if "settings.toml" in disk.top_level() else b""
+        own = own | {"settings.toml": payload.with_deep_stack(theirs)}
+    lean = identity.circuitpython and not source
+    library = payload.circuitpython_library() if lean else payload.library(compiled, identity.arch)
+    written, kept = install.install(disk, library, own, drop_overrides)
+    for name, copy in kept.items():
+        say(f"The board's {name} is kept as {copy}.")
+    return compiled, written, kept
 
 
 def check_config(config: Path | str | dict[str, Any], board: str | None = None, force: bool = False) -> fit.Fit:

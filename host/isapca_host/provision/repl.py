@@ -73,14 +73,15 @@ class Repl:
 
     def stop(self) -> None:
         """Interrupts whatever runs, and leaves a fresh interpreter."""
+        self.stopped = True  # from the first Ctrl-C on, even if the user interrupts this
         # A board that is still booting misses Ctrl-C, and CircuitPython spends the first key on opening its REPL.
         for _ in range(_ATTEMPTS):
             self.transport.serial.write(b"\r\x03\x02")
             if self._prompts():
                 with suppress(TransportError), redirect_stdout(io.StringIO()):
                     self.transport.enter_raw_repl(timeout_overall=30)
-                    self.stopped = True
                     return
+        self.stopped = False
         raise NoRepl(
             f"no MicroPython or CircuitPython prompt answers on {self.port}: check that this is the board's port, "
             "and that one of the two is installed on it (see docs/boards.md)"

@@ -70,6 +70,16 @@ def test_the_users_files_are_kept_and_a_second_flash_changes_nothing(board, rig)
     assert (third.firmware["config"]["rule"], third.firmware["config"]["max_error"]) == ("paper", 0.01)
 
 
+def test_the_library_alone_replaces_a_copy_and_leaves_the_users_program(board, tmp_path):
+    theirs = {"main.py": b"print('mine')", "isapca/__init__.py": b"raise SystemExit"}
+    flash_image.write_tree(board.folder, theirs)
+    run("isapca", "flash", board.port, "--library", cwd=tmp_path)
+    assert sorted(path.name for path in board.folder.iterdir()) == ["isapca.bak", "lib", "main.py"]
+    assert (board.folder / "main.py").read_bytes() == theirs["main.py"]
+    with repl.connect(board.port) as prompt:
+        assert prompt.ask("from isapca.monitor import Monitor\nresult = Monitor(3).status") == "commissioning"
+
+
 def test_a_board_that_loads_other_bytecode_gets_source(board, rig, monkeypatch):
     assert payload.loads_precompiled(4870) and not payload.loads_precompiled(4614)  # a Pico on 1.23 or later, and 1.22
     monkeypatch.setattr(payload, "loads_precompiled", lambda mpy: False)
