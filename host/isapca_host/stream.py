@@ -1,5 +1,6 @@
 """Live items from one board or many. Each has a thread of its own, so one that fails leaves the others alone."""
 
+import itertools
 import os
 import queue
 import threading
@@ -159,7 +160,10 @@ class Stream:
         named = []
         for item in items:
             if isinstance(item, Schema):
+                listed_as = link.board if link.error else None
                 link.board, link.error = self._id(link, item), None
+                if listed_as:
+                    self._report(link, f"{link.port} is streaming now", replaces=listed_as)
             named.append((link.board, item))
         if named:
             link.health = replace(health)
@@ -176,7 +180,7 @@ class Stream:
             return None
         path, name = self._record, self._id(link, schema)
         if path.is_dir():
-            path = files.unused(files.tagged(files.tagged(path / "isapca.rec", name), time.strftime("%Y%m%d-%H%M%S")))
+            path = _stamped(files.tagged(path / "isapca.rec", name))
         elif len(self.links) > 1:
             path = files.tagged(path, name)
         if self._rotation:
@@ -187,5 +191,11 @@ class Stream:
         link.recording = path
         return recorder
 
-    def _report(self, link: Link, text: str) -> None:
-        self._reads.put([(link.board, Event("link", 0, time.time(), {"text": text}))])
+    def _report(self, link: Link, text: str, **details: str) -> None:
+        self._reads.put([(link.board, Event("link", 0, time.time(), {"text": text, **details}))])
+
+
+def _stamped(path: Path) -> Path:
+    """Named after the first second from now that is free, so that names sort oldest first, as `decode` wants them."""
+    stamps = (time.strftime("%Y%m%d-%H%M%S", time.localtime(second)) for second in itertools.count(int(time.time())))
+    return next(name for stamp in stamps if not (name := files.tagged(path, stamp)).exists())

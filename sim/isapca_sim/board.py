@@ -152,6 +152,9 @@ class VirtualBoard:
                     busy = self.advance((time.monotonic() - began) * speed if speed else float("inf"), speed or 1)
                 else:
                     busy = node.serve()
+                if self.ended and node.link.attached and box.tail == box.head:
+                    # An earlier host took the `end` event, and this one would wait for ever.
+                    node.link.complain("this virtual board has sent all its data: start it again")
                 if not busy:
                     time.sleep(0.005)
             except Exception as error:

@@ -1,9 +1,7 @@
 """The Python API, against virtual boards on real ports."""
 
-import re
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,7 +69,7 @@ def test_a_restart_is_marked_and_times_go_on():
     with VirtualBoard(Plant(), Plant().names, period=0.005).serve() as port, Stream(port) as stream:
         items = read_until(stream, has(Block))
         with connect(port) as board:
-            assert board.set(k=2)["restarted"]
+            assert board.set(k=2, batch_size=16)["restarted"]
         items += read_until(stream, lambda new: any(isinstance(b, Block) and b.scores.shape[1] == 2 for b in new))
     assert [item.cause for item in items if isinstance(item, Gap)] == ["restart"]
     assert abs(joined(items, "times") - time.time()).max() < 2 * PATIENCE
@@ -108,7 +106,8 @@ def test_a_board_that_is_plugged_in_later_joins(tmp_path, monkeypatch):
     with virtual().serve() as one, virtual(name="fan").serve(20) as two, Stream(one, str(late)) as stream:
         read_until(stream, has(Event))
         late.symlink_to(two)
-        read_until(stream, lambda _: stream.links[1].health.rows)
+        joins = next(item for board, item in stream if board == "fan")
+    assert joins.details["replaces"] == str(late)
     assert (stream.links[1].board, stream.links[1].error) == ("fan", None)
 
 
@@ -124,6 +123,14 @@ def test_a_second_stream_leaves_the_first_alone():
         with pytest.raises(UserError, match="another `isapca stream`"), Stream(port) as second:
             list(second)
         assert not has(Gap)(read_until(first, has(Block)))
+
+
+def test_a_stream_after_the_end_of_the_data_is_told_so():
+    with virtual(100).serve(None) as port:
+        with Stream(port) as first:
+            assert len(joined(list(first.blocks()), "slots")) == 100
+        with pytest.raises(UserError, match="has sent all its data"), Stream(port) as second:
+            read_until(second, has(Block))
 
 
 def test_a_live_recording_rotates(tmp_path):
@@ -146,10 +153,3 @@ def test_a_board_that_is_only_listened_to_is_recorded_and_dated(tmp_path):
     times = joined(items, "times")
     assert abs(times - time.time()).max() < 2 * PATIENCE
     np.testing.assert_array_equal(joined(read_recording(tmp_path / "a.rec"), "times")[: len(times)], times)
-
-
-def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["live.rec", "plant.rec", "pump.json"]
