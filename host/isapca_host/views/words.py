@@ -25,7 +25,7 @@ _WORDING: dict[str, tuple[Level, str]] = {
     "moved": (
         "alarm",
         "The process has moved: {first} has been abnormal for {rows}. "
-        "Mend it, or run `isapca accept` if this is normal now",
+        "If this is normal now, run `isapca accept` on a board, or train again on a file",
     ),
     "drift": (
         "warning",
