@@ -37,7 +37,6 @@ def stream(image, config, hardware, seconds):
     return slots, values, [item for item in items if isinstance(item, Event | Gap)]
 
 
-@pytest.mark.xfail(raises=AssertionError, reason="a garbage collection can outlast a slot: see docs/sensors.md")
 def test_i2c_and_uart_at_100_hz_miss_no_sample(image):
     config = {"rate": 100, "sensor": [{"type": "mpu6050"}, LINES]}
     slots, values, others = stream(image, config, SimulatedHardware(config), 12)

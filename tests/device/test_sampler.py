@@ -57,13 +57,14 @@ def test_a_period_that_is_no_whole_number_of_ticks_does_not_drift():
 def test_every_row_is_in_its_slot_and_every_miss_is_counted_across_a_wrap():
     for wrap in 1 << 29, 1 << 30:
         sampler, clock = stopwatch(rate=80, clock=Clock(wrap - 2000, wrap))
-        seed, expected, taken, gaps = 1, 0, 0, 0
+        seed, expected, taken, gaps, late = 1, 0, 0, 0, 0
         for step in range(400):
             sampler.poll()
             rows = sampler.take(force=step > 396)
             for i in range(rows.count if rows else 0):
                 slot = rows.slot_of(i)
-                assert slot * 25 // 2 <= rows.values[i] < (slot + 1) * 25 // 2
+                assert slot * 25 // 2 <= rows.values[i] < (slot + 1) * 25 // 2 + 10
+                late += rows.values[i] >= (slot + 1) * 25 // 2
                 gaps += slot - expected
                 expected = slot + 1
                 taken += 1
@@ -71,15 +72,30 @@ def test_every_row_is_in_its_slot_and_every_miss_is_counted_across_a_wrap():
             clock.now += seed % 60 if seed % 5 == 0 else seed % 9
         assert clock.now > wrap and taken + gaps == sampler.slot
         assert sampler.missed == gaps == sum(event["count"] for event in sampler.events) > 20
+        assert sampler.late == late > 5
+
+
+def test_a_row_may_be_late_by_a_period_or_10_ms_and_no_more():
+    for period, pause, missed in (10, 29, 0), (10, 30, 1), (2, 5, 0), (2, 6, 1):
+        sampler, clock = stopwatch(rate=1000 / period, block_rows=3)
+        sampler.poll()
+        clock.now += pause
+        assert list(next_block(sampler).values) == [0, pause, pause]
+        assert (sampler.late, sampler.missed) == (1, missed)
+    sampler, clock = stopwatch(rate=1, block_rows=2)
+    sampler.poll()
+    clock.now += 2010
+    assert next_block(sampler).gaps == ((1, 1),)
 
 
 def test_rows_that_arrive_during_the_work_are_kept_until_the_buffer_is_full():
-    sampler, clock = stopwatch()
+    clock = Clock()
+    sampler = Sampler([Stopwatch(clock, width=17)], clock, 100, 8)
     rows = next_block(sampler)
     for _ in range(20):
         clock.now += 10
         sampler.poll()
-    assert list(rows.values) == list(range(0, 80, 10))
+    assert list(rows.values)[::17] == list(range(0, 80, 10))
     assert sampler.missed == 4
     assert [next_block(sampler).slot for _ in range(3)] == [8, 16, 28]
 
@@ -88,12 +104,12 @@ def test_the_rows_before_a_block():
     sampler, clock = stopwatch(block_rows=5)
     next_block(sampler)
     assert sampler.before().count == 0
-    clock.now += 30
+    clock.now += 40
     next_block(sampler)
     assert list(sampler.before().values) == [0, 10, 20, 30, 40]
     assert next_block(sampler).slot == 12
     before = sampler.before()
-    assert list(before.values) == [20, 30, 40, 70, 80, 90, 100, 110]
+    assert list(before.values) == [20, 30, 40, 80, 80, 90, 100, 110]
     assert (before.slot, before.gaps) == (2, ((3, 2),))
 
 
@@ -141,9 +157,9 @@ def test_a_failing_source_goes_missing_is_retried_ever_less_often_and_comes_back
 
 def test_endless_misses_make_few_events():
     sampler, clock = stopwatch(rate=1, block_rows=1)
-    for _ in range(300):
+    for step in range(300):
         next_block(sampler)
-        clock.now += 2000
+        clock.now += 2000 if step else 2500
     sampler.take(force=True)
     assert len(sampler.events) < 20
     assert sum(event["count"] for event in sampler.events) == sampler.missed == 299

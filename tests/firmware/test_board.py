@@ -66,7 +66,7 @@ def test_simulated_chips_stream():
 def test_info_names_the_sensors_that_are_lost():
     config = {"sensor": [{"type": "mpu6050", "name": "pump"}, {"type": "ina3221"}]}
     hardware = SimulatedHardware(config)
-    hardware.bus.devices[0x68].present = False
+    del hardware.bus.devices[0x68]
     with VirtualBoard.wired(config, hardware).serve(None, True) as port, Board(port, PATIENCE) as board:
         next(board.blocks())
         assert board.info()["lost_sensors"] == ["pump"]

@@ -31,7 +31,7 @@ def main() -> None:
             except runtimes.ScriptError as error:
                 print(f"{shape:<14}{str(error).splitlines()[-1]}", flush=True)
                 continue
-            sampler = 4 * channels * (1 + buffer_rows(100, block))
+            sampler = 4 * channels * (1 + buffer_rows(100, block, channels))
             for mode, prefix, bound in ("all", "", None), ("bounded", "bounded_", 1):
                 if result[mode] is None:
                     print(f"{shape:<14}{mode:<9}does not fit", flush=True)

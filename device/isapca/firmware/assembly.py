@@ -6,7 +6,7 @@ from array import array
 from binascii import crc32
 
 from isapca import ISAPCA, kernels
-from isapca.firmware.heap import OCCASIONAL
+from isapca.firmware.heap import OCCASIONAL, chain_names
 from isapca.firmware.journal import Journal
 from isapca.firmware.node import fresh_number
 from isapca.firmware.pipeline import Pipeline
@@ -67,6 +67,9 @@ def _prepare(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
     pipeline.pca.make_rule(width)
     if not hasattr(gc, "mem_free"):
         return node.link.outbox.allocate(node.link.outbox.LARGEST)
+    chain_names(pipeline.sampler.names)
+    if pipeline.monitor and (settings["batch_size"] != 32 or settings["max_wait"] * settings["rate"] < 32):
+        __import__("isapca.monitor.rowwise")
     gc.collect()
     node.tight = gc.mem_free() < 60_000 + 400 * width
     for name in () if node.tight and sys.implementation.name == "micropython" else OCCASIONAL.split():

@@ -68,6 +68,8 @@ def _info(node: "Node") -> "Table":
             period=sampler.period,
             slot=sampler.slot,
             missed=sampler.missed,
+            late=getattr(sampler, "late", 0),
+            lost_sensors=[source.name for source in getattr(sampler, "sources", ()) if source.lost],
             learning=pipeline.learning,
             monitor=pipeline.monitor.status if pipeline.monitor else None,
         )

@@ -4,7 +4,6 @@ import json
 from binascii import crc32
 
 from isapca.firmware.settings import check, resolve
-from isapca.sensors.checks import check as check_sensors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +13,10 @@ if TYPE_CHECKING:
 
 
 def load_config(node: "Node", path: str) -> "dict[str, Any]":
-    """The checked config in the JSON file at `path`, as `isapca set` last changed it. No file means the defaults."""
+    """The checked config in the JSON file at `path`, as `isapca set` last changed it. No file means the defaults.
+
+    The sensors' tables are left to `explain`: flashing has checked them, and that code leaves 5 kB of names behind.
+    """
     try:
         with open(path, "rb") as file:
             text = file.read()
@@ -28,8 +30,14 @@ def load_config(node: "Node", path: str) -> "dict[str, Any]":
         raise ValueError("%s must hold a JSON object" % path)
     config = with_changes(node, config, crc32(text))
     check(config)
-    check_sensors(resolve(config))
     return config
+
+
+def explain(config: "dict[str, Any]") -> None:
+    """After a failed start, raises a ValueError if a sensor's table is to blame."""
+    from isapca.sensors.checks import check as check_sensors
+
+    check_sensors(resolve(config))
 
 
 def with_changes(node: "Node", config: "dict[str, Any]", flashed: int) -> "dict[str, Any]":

@@ -53,15 +53,18 @@ class Node:
         self.tight = False  # whether the heap has little to spare
         self.unclaimed: float | None = None  # the share of the free heap that the outbox has yet to take
         self._flash: Any = folder and (folder, unlock, self.poll, {})
-        self._untidy = False
+        self._untidy = 0  # blocks since `_tidy`
         self._tidied = 0
 
     def step(self) -> bool:
         """One turn of the loop. Says whether there was anything to do."""
-        slot = self.pipeline.sampler.slot
-        self.poll()
-        if self._untidy and self.pipeline.sampler.slot != slot:
+        sampler = self.pipeline.sampler
+        slot = sampler.slot
+        sampler.poll()
+        # A sample that was late leaves no room for a pause, but a board that is always late must tidy too.
+        if self._untidy > 1 or (self._untidy and sampler.slot != slot and sampler.due_in() >= 300 * sampler.period):
             self._tidy()
+        del sampler  # a command may restart the node, and needs its memory
         busy = self.serve()
         if not self.pipeline:
             return True
@@ -69,7 +72,7 @@ class Node:
         rows = sampler.take()
         if rows:
             if self.tight and sampler.slot != slot and sampler.period > _PAUSE:
-                collect()  # or the block's garbage may force a collection at a worse moment
+                self._collect()  # or the block's garbage may force a collection at a worse moment
             self._process(rows)
         while sampler.events:
             self.pipeline.send_note(sampler.events.pop(0))
@@ -86,7 +89,7 @@ class Node:
             self._note(note)
         if rows.slot >= self.checkpoint_slot:
             self.checkpoint()
-        self._untidy = hasattr(gc, "mem_free")
+        self._untidy += hasattr(gc, "mem_free")
 
     def serve(self) -> bool:
         """Listens to the host, and writes as much as the console takes without waiting."""
@@ -107,6 +110,10 @@ class Node:
     def poll(self) -> None:
         if self.pipeline:
             self.pipeline.sampler.poll()
+
+    def _collect(self) -> None:
+        collect()
+        self.poll()
 
     def idle(self) -> None:
         if self.link.busy:
@@ -142,7 +149,8 @@ class Node:
             for name, part in ("model", self.pipeline.pca), ("monitor", self.pipeline.monitor):
                 if part and self._flash:
                     if self.tight:
-                        collect()
+                        self.poll()
+                        self._collect()
                     state = part.state()
                     self.storage().save(name, {"channels": self.channels, "state": state})
                     state.clear()
@@ -194,15 +202,14 @@ class Node:
     def _tidy(self) -> None:
         """Collects garbage just after a sample, when the pause has two periods to fit in, before it is forced to."""
         sampler, box = self.pipeline.sampler, self.link.outbox
-        self._untidy = False
+        self._untidy = 0
         self.shed()
         first = self.unclaimed is not None
         if first or (sampler.period > _PAUSE and not 0 <= (sampler.slot - self._tidied) * sampler.period < 0.25):
             self._tidied = sampler.slot
-            collect()
+            self._collect()
         if self.unclaimed is not None:
             # The first block has shown what the pipeline needs. The outbox shares the rest, less a checkpoint's room.
-            self.poll()
             free = gc.mem_free()  # type: ignore[attr-defined]
             size = min(box.LARGEST, int(self.unclaimed * (free - 200 * len(sampler.names))))
             self.unclaimed = None
@@ -210,10 +217,13 @@ class Node:
             threshold((free - max(size, 0)) // 2 if self.tight else -1)
             while size > box.size:
                 self.poll()
+                gc.disable()  # or each failure would collect again
                 try:
                     box.allocate(size)
                 except MemoryError:
                     size -= size >> 2  # the free heap is in pieces
+                finally:
+                    gc.enable()
 
 
 def fresh_number() -> int:

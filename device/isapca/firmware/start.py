@@ -4,7 +4,7 @@ import gc
 import sys
 
 from isapca import kernels
-from isapca.firmware.heap import PASSING, threshold, unload
+from isapca.firmware.heap import PASSING, collect, run, threshold, unload
 from isapca.firmware.node import Node
 from isapca.sensors import Sampler, open_hardware, open_sources
 from isapca.sensors.clock import since
@@ -26,7 +26,10 @@ _WATCHDOG_GRACE_MS = 30_000
 
 def main(config_file: str = "isapca.json", folder: str = "isapca-state") -> None:
     """Ends only by Ctrl-C. Any other failure is reported to the host, and then the node starts again."""
-    node = _new_node(folder)
+    run(lambda: _loop(_new_node(folder), config_file))
+
+
+def _loop(node: Node, config_file: str) -> None:
     clock, watchdog, retry_ms = node.hardware.clock, None, 0
     born = failed = clock.ms()
     try:
@@ -81,10 +84,20 @@ def start(node: Node, config: "str | dict[str, Any]") -> None:
         from isapca.firmware import assembly
 
         node.share_poll = kernels.set_poll
-        assembly.start(node, config)
+        try:
+            assembly.start(node, config)
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
+            from isapca.firmware.config import explain
+
+            explain(config)
+            raise
     finally:
         unload(PASSING)
         node.shed()
-        gc.collect()
+        collect()
         # The model and the monitor take their memory in the first block. `Node` lifts the limit after it.
-        threshold(4096 if node.tight else -1)
+        if node.tight and node.pipeline:
+            spare = gc.mem_free() - 500 * len(node.pipeline.sampler.names)  # type: ignore[attr-defined]
+            threshold(max(4096, spare // 2))
+        else:
+            threshold(-1)

@@ -129,7 +129,7 @@ def check(config: "dict[str, Any]", adc_pins: "tuple[int, ...]" = (26, 27, 28)) 
             raise ValueError("%s: %s" % (label, error))
     if len(plan.names) > MOST_CHANNELS:
         raise ValueError("the sensors have %d channels, and the limit is %d" % (len(plan.names), MOST_CHANNELS))
-    plan.heap += 4 * len(plan.names) * (1 + buffer_rows(rate, config.get("batch_size") or 32))
+    plan.heap += 4 * len(plan.names) * (1 + buffer_rows(rate, config.get("batch_size") or 32, len(plan.names)))
     return plan
 
 

@@ -22,14 +22,16 @@ _RUNNING = const(2)
 _FIRST_RETRY_MS = const(50)
 _LONGEST_RETRY_MS = const(10000)
 _PATIENCE_MS = const(20)
+_LONGEST_GRACE_MS = const(10)
 _LONGEST_IDLE_MS = const(20)  # the caller has commands to answer
 
 
 class Sampler:
     """Call `poll` at least once a period, from anywhere, and `take` from the main loop.
 
-    A row belongs to the slot in which its sensors were read. A slot that passed without a poll, or found the buffer
-    full, has no row: it is counted in `missed`, shows in `Rows.gaps`, and is reported in `events`.
+    A row belongs to the slot in which its sensors were read. So that a garbage collection leaves no gap, they may
+    still be read for 10 ms after its end, but one period at most; `late` counts such rows. A slot with no poll by then,
+    or that found the buffer full, has no row: it is counted in `missed`, shows in `Rows.gaps`, and is in `events`.
     """
 
     def __init__(
@@ -44,11 +46,12 @@ class Sampler:
         self.weights = _weights(sources)
         self.events: list[dict[str, Any]] = []  # for the caller to drain
         self.slot = 0  # the next one
-        self.missed = 0
+        self.missed = self.late = 0
 
         # Whole milliseconds and the microseconds over, so that the schedule is exact and needs no long integers.
         self._step_ms, self._step_us = divmod(round(1000000 / rate), 1000)
         self.period = self._step_ms / 1000 + self._step_us / 1000000
+        self._grace_ms = min(self._step_ms, _LONGEST_GRACE_MS)
         self._ms = clock.ms
         self._due = self._due_us = 0
         self._wake = clock.ms() & MASK
@@ -57,7 +60,7 @@ class Sampler:
 
         width = self._width = len(self.names)
         self._row = _floats(width)
-        self._slots = [0] * buffer_rows(rate, block_rows)
+        self._slots = [0] * buffer_rows(rate, block_rows, width)
         self._buffer = _floats(len(self._slots) * width)
         self._end = EARLIER_ROWS  # where the next row goes
         self._taken = self._earlier = 0
@@ -129,6 +132,8 @@ class Sampler:
         now = self._ms()
         if (now - self._due) & MASK < HALF:
             self._sample(now)
+            if (now - self._due) & MASK < HALF:
+                self._sample(self._ms())  # that row was late, and the next is due already
         wake = self._due
         for source in self.sources:
             if source.background or source.state != _RUNNING:
@@ -151,8 +156,9 @@ class Sampler:
 
     def _sample(self, now: int) -> None:
         late = (now - self._due) & MASK
-        if late >= self._step_ms:
-            # The last slot whose start, rounded down to a tick, has passed.
+        if late >= self._step_ms + self._grace_ms:
+            # The slots whose end, rounded down to a tick, and grace have passed.
+            late -= self._grace_ms
             passed = (late * 1000 + 999 - self._due_us) // (self._step_ms * 1000 + self._step_us)
             if passed:
                 self._miss(passed)
@@ -175,6 +181,8 @@ class Sampler:
         self._slots[end] = slot
         self._end = end + 1
         self._advance(1)
+        if (now - self._due) & MASK < HALF:
+            self.late += 1
 
     def _miss(self, count: int) -> None:
         self.missed += count
@@ -211,10 +219,14 @@ class Sampler:
         source.wake = after(now, source.retry_ms)
 
 
-def buffer_rows(rate: float, block_rows: int) -> int:
-    """The earlier rows, the block, and those that arrive while it is worked on: half as many, or 15 ms for each."""
+def buffer_rows(rate: float, block_rows: int, width: int) -> int:
+    """The earlier rows, the block, and those that arrive meanwhile: half as many, or 15 ms for each, and 8 at least.
+
+    Narrow rows cost little, so they get room for a block that is slow, as a first one is on CircuitPython.
+    """
     rows = max(block_rows, 32)
-    return EARLIER_ROWS + block_rows + min(rows // 2, 2 + int(0.015 * rows * rate))
+    most, seconds = (2 * rows, 0.025) if width <= 16 else (rows // 2, 0.015)
+    return EARLIER_ROWS + block_rows + min(most, max(8, 2 + int(seconds * rows * rate)))
 
 
 def _floats(count: int) -> "Any":
