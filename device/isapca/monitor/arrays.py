@@ -76,6 +76,7 @@ class Table:
             spe = float(totals[-1]) / width
             totals *= weight / width
             totals += 1 - weight
+        kernel.poll()
         self._trace = (highest if basis is None else np.maximum(highest, totals)).tolist()
         return max(self._trace), float(highest[-1]), spe
 
@@ -117,14 +118,17 @@ class Table:
                 high = np.minimum(np.maximum(a, b), np.maximum(c, d))
                 sums += ((low + high) * 0.5 - mean - sums) * np.array(surprises > cap, dtype=FLOAT)
             surprises = np.minimum(surprises, np.log2(np.clip(surprises * (1 / cap), 1.0, 1024.0)) * 0.25 + cap)
+        kernel.poll()
         total += np.sum(sums, axis=0)
         levels = np.dot(_WEIGHTS[:count, :count], surprises)
         levels += _KEPT[:count] * level
         level[:] = levels[-1]
+        kernel.poll()
         if rate:
             rates = np.array(level < bound, dtype=FLOAT) * rate
             for field, samples in (variance, squares), (step_variance, steps):
                 _approach(field, np.sum(samples, axis=0) * (1 / (count * len(parts))), rates, 16)
+        kernel.poll()
         sums += mean
         return sums, levels
 
@@ -134,6 +138,7 @@ class Table:
         A signal is left out if its level is over `bound`, or would get there if its average stayed as in this epoch.
         Under any bound but ANY_LEVEL, a slow variance moves towards at most 16 times what it was.
         """
+        kernel.poll()
         mean, _, total, level, gain, carry, _, _, slow_variance = self.fields
         away = total * (1 / groups)
         total[:] = 0
@@ -144,6 +149,7 @@ class Table:
         normal = np.array(np.maximum(level, lasting) < bound, dtype=FLOAT)
         if signals < len(normal):
             normal[signals:] = 0
+        kernel.poll()
         _approach(slow_variance, away * away, normal * rate, 16 if bound < ANY_LEVEL else 0)
         away *= normal
         away *= mean_rate
