@@ -103,7 +103,9 @@ def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int):
     for _ in range(count):
         end = start + 4 * stride
         b = ptr32(first)
-        for j in range(others):
+        at = out
+        last = first + 4 * stride * others
+        while last - int(b):
             a = ptr32(start)
             total = 0
             while end - int(a):
@@ -113,7 +115,8 @@ def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int):
                 )  # fmt: skip
                 a = ptr32(int(a) + 32)
                 b = ptr32(int(b) + 32)
-            out[j] = total
+            at[0] = total
+            at = ptr32(int(at) + 4)
         start = end
         out = ptr32(int(out) + 4 * ((others + 7) & -8))
 
