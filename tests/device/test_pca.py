@@ -42,7 +42,10 @@ def test_dense_components_are_orthonormal_and_in_order_of_variance():
 
 def test_how_rows_are_split_and_what_is_read_meanwhile_change_nothing():
     source = Planted(6, 2)
-    rows = [array("f", source.row()) for _ in range(300)]
+    # Made among the source's garbage, the rows would cut a board's whole heap into small pieces.
+    rows = [array("f", range(6)) for _ in range(300)]
+    for row in rows:
+        row[:] = array("f", source.row())
     whole, pieces = ISAPCA(2).partial_fit(rows), ISAPCA(2)
     start = 0
     for count in (1, 2, 40, 0, 21, 97, 33, 106):
