@@ -24,6 +24,25 @@ _SILENT_SECONDS = 5.0
 _READ_BYTES = 1 << 16
 
 
+class _Stranger:
+    """Rations the writes to a board that has sent no frame yet.
+
+    It may be running a program that never reads its input. Once 260 to 512 bytes wait there, a USB board does not hear
+    Ctrl-C until it is reset.
+    """
+
+    def __init__(self) -> None:
+        self._bytes_left, self._pause, self._due = 140, 2.0, 0.0
+
+    def takes(self, data: bytes) -> bool:
+        now = time.monotonic()
+        if self._bytes_left <= 0 or now < self._due:
+            return False
+        self._bytes_left -= len(data)
+        self._due, self._pause = now + self._pause, 3 * self._pause
+        return True
+
+
 class Connection:
     """Nothing is acknowledged until `take` is first called, so requests alone leave the board's backlog in place."""
 
@@ -40,6 +59,7 @@ class Connection:
         self._opened = self._tried = time.monotonic()
         self._heard: float | None = None
         self._text = b""
+        self._stranger: _Stranger | None = _Stranger()
 
     @property
     def connected(self) -> bool:
@@ -128,9 +148,12 @@ class Connection:
             with suppress(UserError, OSError):
                 if port := ports.find_again(self.port, self._device):
                     self._serial, self.port = ports.open_port(port), port
+                    self._stranger = self._stranger and _Stranger()
         if self._taking and not self._listen_only:
             self._write(self.receiver.acknowledgement(now))
         data, answers = self._read(), self.receiver.answers
+        if 0 in data:  # unlike text, every frame ends in a zero
+            self._stranger = None
         self._stream += data if self._listen_only else self.receiver.feed(data)
         if self.receiver.answers > answers or (data and self._listen_only):
             self._heard, self._text = now, b""
@@ -148,7 +171,7 @@ class Connection:
 
     def _write(self, data: bytes) -> None:
         try:
-            if data and self._serial:
+            if data and self._serial and (not self._stranger or self._stranger.takes(data)):
                 self._serial.write(data)
         except serial.SerialTimeoutException:
             pass  # the board is not reading; whatever matters is sent again

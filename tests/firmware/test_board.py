@@ -1,6 +1,7 @@
 """`Board` and the commands, against virtual boards on real ports."""
 
 import errno
+import itertools
 import os
 import signal
 import subprocess
@@ -15,7 +16,7 @@ import pytest
 import serial
 
 from isapca import ISAPCA
-from isapca_host import Board, UserError, ports
+from isapca_host import Board, UserError, connection, ports
 from isapca_host.cli import main
 from isapca_host.decoder import Decoder
 from isapca_host.items import Block
@@ -206,6 +207,15 @@ def test_rts_is_never_up_without_dtr_on_windows(monkeypatch):
     monkeypatch.setattr(serial, "serial_for_url", lambda *_, **__: Lines())
     ports.close_port(ports.open_port("COM3"))
     assert states == [(False, False), (True, False), (True, True), (True, False), (False, False)]
+
+
+def test_a_board_that_never_reads_is_left_room_to_hear_ctrl_c(monkeypatch):
+    seconds = itertools.count(step=0.05)
+    monkeypatch.setattr(connection, "time", SimpleNamespace(monotonic=lambda: next(seconds), sleep=bool))
+    with closing(SocketConsole()) as console:
+        with Board(console.port, 600) as board, pytest.raises(UserError, match="not running"):
+            board.info()
+        assert 0 < sum(len(console.read()) for _ in range(10)) < 260
 
 
 def test_ports_are_found_and_found_again_under_a_new_name(monkeypatch):

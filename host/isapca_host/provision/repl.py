@@ -83,8 +83,8 @@ class Repl:
                     return
         self.stopped = False
         raise NoRepl(
-            f"no MicroPython or CircuitPython prompt answers on {self.port}: check that this is the board's port, "
-            "and that one of the two is installed on it (see docs/boards.md)"
+            f"no MicroPython or CircuitPython prompt answers on {self.port}: plug the board in again, "
+            "and check that this is its port and that one of the two is installed on it (see docs/boards.md)"
         )
 
     def run(self, code: str, timeout: float = 60) -> str:
