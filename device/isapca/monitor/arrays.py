@@ -63,7 +63,8 @@ class Table:
         # A quarter of the rows at a time spares a board's heap.
         parts = [rows[i::GROUP] for i in range(GROUP)]
         pooled, levels = self._take(parts, [field[:width] for field in self.fields], 0.25, lesson)
-        highest, spe = np.max(levels, axis=1), 0.0
+        # For a single group, CircuitPython's `max` gives a number and not an array.
+        highest, spe = np.zeros(len(levels), dtype=FLOAT) + np.max(levels, axis=1), 0.0
         if basis is not None:
             scores = np.dot(pooled, basis.T)
             self.pooled, self.scores = pooled.T, scores.T
