@@ -29,20 +29,27 @@ class Products:
 
     def target(self, stack: "Stack") -> "tuple[Any, int]":
         """The estimator's loadings and a shift: `element >> shift` is in units of 2**-10."""
-        return _rounded(stack, 1024.0), 0
+        arrays.poll()
+        rounded = _rounded(stack, 1024.0)
+        arrays.poll()
+        return rounded, 0
 
     def average(self, block: "Stack", centre: "Stack", exponent: int) -> int:
         """Sets `means` to the channels' means from the origin, in units of 2**-12.
 
         Returns the block's energy in its own means, in squared units of 2**exponent. All of it is under 2**28 of them.
         """
+        arrays.poll()
         rows = block.shape[1]
         means = np.sum(block, axis=1) * (1 / rows)
         self.means = _rounded(means + centre[0], 4096.0)
-        return int(float(np.dot(means, means)) * rows * 0.25**exponent)
+        energy = int(float(np.dot(means, means)) * rows * 0.25**exponent)
+        arrays.poll()
+        return energy
 
     def project(self, block: "Stack", exponent: int) -> int:
         """Sets `scores` to `loadings @ block` in units of 2**exponent, and returns the stride of its components."""
+        arrays.poll()
         # ulab has no 32-bit integers, and the low halves hold it all.
         weights = np.array(np.frombuffer(self.loadings, dtype=np.int16)[::2], dtype=FLOAT).reshape(self._shape)
         self.scores = _rounded(arrays.mix(weights, block), 0.5 ** (exponent + 10))
