@@ -61,9 +61,13 @@ class Node:
         sampler = self.pipeline.sampler
         slot = sampler.slot
         sampler.poll()
-        # A sample that was late leaves no room for a pause, but a board that is always late must tidy too.
-        if self._untidy > 1 or (self._untidy and sampler.slot != slot and sampler.due_in() >= 300 * sampler.period):
-            self._tidy()
+        if self._untidy:
+            overdue = self._untidy > 1
+            if sampler.slot == slot:
+                if overdue and self.unclaimed is not None:
+                    self._tidy()  # the start's frequent collections must end, or a backlog never would
+            elif overdue or sampler.due_in() >= 300 * sampler.period:  # a late sample leaves no room for a pause
+                self._tidy()
         del sampler  # a command may restart the node, and needs its memory
         busy = self.serve()
         if not self.pipeline:
