@@ -4,7 +4,7 @@ Signals are in units of 2**-9, surprises of 2**-4 and rates of 2**-15. `work` ho
 portable.SPARE_BITS and the cap; from 8 on each group's highest level and sum of residual levels; from 24 one vector.
 """
 
-# Viper refuses `-> None`.
+# Viper refuses `-> None`, and before MicroPython 1.26 any loop of over 2 kB of machine code.
 # mypy: allow-untyped-defs, allow-incomplete-defs, disable-error-code="index"
 
 TYPE_CHECKING = False
@@ -35,7 +35,11 @@ def watch(
     if not first:
         for a in range(8, 32):
             work[a] = 0
-    for signal in range(signals):
+    signal = -1
+    while True:  # before MicroPython 1.26, an ESP32's conditional jumps cannot span this loop
+        signal += 1
+        if signal == signals:
+            break
         start = vector
         vector += stride
         if terms:
@@ -111,22 +115,7 @@ def watch(
         table[3] = level
 
         if work[0] and level < work[1]:
-            b = c = d = 0
-            x = ptr32(start)
-            while end - int(x):
-                value = (x[0] << spare) >> down
-                a = value - mean
-                a *= a
-                b += a
-                before -= value
-                before *= before
-                c += before
-                d = a | before | d
-                before = value
-                x = ptr32(int(x) + 4)
-            if d >> 24:
-                b = c = 0x3FFFFFFF
-            _approach(table, b, c, size, work)
+            _approach(start, 0, table, size, mean, before, down, work)
         if not first:
             x = ptr32(out)
             p = ptr32(int(work) + 96)
@@ -154,8 +143,24 @@ def _median(x: ptr32, spare: int) -> int:
 
 
 @micropython.viper
-def _approach(table: ptr32, sample: int, steps: int, size: int, work: ptr32):
-    """Takes the sums of `size / 4` squares, for the variance and then for the step variance."""
+def _approach(x: ptr32, away: int, table: ptr32, size: int, mean: int, before: int, down: int, work: ptr32):
+    """Moves the variance, and then the step variance, towards those of the `size` bytes at `x`."""
+    spare = work[3]
+    sample = steps = seen = 0
+    end = int(x) + size
+    while end - int(x):
+        value = (x[0] << spare) >> down
+        away = value - mean
+        away *= away
+        sample += away
+        before -= value
+        before *= before
+        steps += before
+        seen = away | before | seen
+        before = value
+        x = ptr32(int(x) + 4)
+    if seen >> 24:
+        sample = steps = 0x3FFFFFFF
     for field in range(6, 8):
         if sample >> 22 == 0:
             sample = (sample << 8) // (size >> 2)

@@ -163,6 +163,42 @@ def predict(
 
 
 @micropython.viper
+def _exceptions(column: ptr32, words: ptr32, channel: int, width: int, rows: int, tokens: ptr32) -> int:
+    """Adds each sample's kind, and the bits of those that go exactly."""
+    used = tokens[0]
+    before = LEVEL
+    for row in range(rows):
+        kind = column[row] if column[row] < LEVEL else LEVEL
+        tokens[used] = KIND + before
+        tokens[used + 1] = LEVEL - kind
+        used += 2
+        before = kind
+        if kind == EXACT:
+            word = words[row * width + channel]
+            tokens[used] = tokens[used + 2] = _HALF
+            tokens[used + 1] = (word >> 16) & 0xFFFF
+            tokens[used + 3] = word & 0xFFFF
+            used += 4
+    tokens[0] = used
+    return 0
+
+
+@micropython.viper
+def _start(column: ptr32, near: int, tokens: ptr32, state: ptr32, own: int, grid: int) -> int:
+    """Tells the host a channel's first level."""
+    at = 0
+    while column[at] < LEVEL:
+        at += 1
+    steps = (column[at] - ZERO + near) // (2 * near + 1)
+    at = tokens[0]
+    tokens[at] = START
+    tokens[at + 1] = steps
+    tokens[0] = at + 2
+    settle(state, own, ZERO + steps * (2 * near + 1), grid)
+    return 0
+
+
+@micropython.viper
 def encode(x: int, at: int, words: ptr32, rows: int, coder: object) -> int:
     """Adds the tokens of a block of float32 readings, a channel at a time."""
     bounds = ptr16(coder.bounds)
@@ -175,7 +211,11 @@ def encode(x: int, at: int, words: ptr32, rows: int, coder: object) -> int:
     waiting = int(coder.writer.waiting)
     for row in range(int(coder.count) * rows):
         scores[row] = SCORE_ZERO
-    for channel in range(width):
+    channel = -1
+    while True:  # before MicroPython 1.26, an ESP32's conditional jumps cannot span this loop
+        channel += 1
+        if channel == width:
+            break
         own = channel * FIELDS
         bound = bounds[channel]
         # The exponent of the floats that have one level to the last bit. Larger readings need a coarser grid.
@@ -233,32 +273,12 @@ def encode(x: int, at: int, words: ptr32, rows: int, coder: object) -> int:
         tokens[used] = MODE + (before if before < CODED else CODED)
         tokens[used + 1] = mode - before
         state[own + MODE_BEFORE] = mode
-        used += 2
-        if mode >= CODED:
-            before = LEVEL
-            for row in range(rows if exceptions else 0):
-                x = column[row] if column[row] < LEVEL else LEVEL
-                tokens[used] = KIND + before
-                tokens[used + 1] = LEVEL - x
-                used += 2
-                before = x
-                if x == EXACT:
-                    word = words[row * width + channel]
-                    tokens[used] = tokens[used + 2] = _HALF
-                    tokens[used + 1] = (word >> 16) & 0xFFFF
-                    tokens[used + 3] = word & 0xFFFF
-                    used += 4
-            if high and not known:
-                at = 0
-                while column[at] < LEVEL:
-                    at += 1
-                x = (column[at] - ZERO + near) // (2 * near + 1)
-                tokens[used] = START
-                tokens[used + 1] = x
-                used += 2
-                settle(state, own, ZERO + x * (2 * near + 1), grid)
-        tokens[0] = used
+        tokens[0] = used + 2
+        if mode >= CODED and exceptions:
+            _exceptions(column, words, channel, width, rows, tokens)
         if mode >= CODED and high:
+            if not known:
+                _start(column, near, tokens, state, own, grid)
             x = groups[channel]
             predict(0, 0, column, rows, state, own, near, scores, (x >> 1) * rows * 2 + (x & 1), tokens, 0)
         if tokens[0] > waiting:
