@@ -107,17 +107,16 @@ def _install(
     drop_overrides: bool = False,
 ) -> tuple[bool, list[str], dict[str, str]]:
     """Returns whether the package went precompiled, the files written, and those set aside."""
-    loads = not identity.circuitpython and payload.loads_precompiled(identity.mpy)
+    compiled = not (source or identity.circuitpython) and payload.loads_precompiled(identity.mpy)
     if identity.circuitpython:
         theirs = disk.read("settings.toml") if "settings.toml" in disk.top_level() else b""
         own = own | {"settings.toml": payload.with_deep_stack(theirs)}
     lean = identity.circuitpython and not source
-    # Machine code has no line numbers to gain, and MicroPython before 1.26 cannot compile the longest loops itself.
-    library = payload.circuitpython_library() if lean else payload.library(loads, identity.arch, only_viper=source)
+    library = payload.circuitpython_library() if lean else payload.library(compiled, identity.arch)
     written, kept = install.install(disk, library, own, drop_overrides)
     for name, copy in kept.items():
         say(f"The board's {name} is kept as {copy}.")
-    return loads and not source, written, kept
+    return compiled, written, kept
 
 
 def check_config(config: Path | str | dict[str, Any], board: str | None = None, force: bool = False) -> fit.Fit:

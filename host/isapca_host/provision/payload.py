@@ -53,13 +53,9 @@ def with_deep_stack(settings: bytes = b"") -> bytes:
     return b"CIRCUITPY_PYSTACK_SIZE = 4096\n" + settings
 
 
-def library(compiled: bool, arch: str | None = None, only_viper: bool = False) -> dict[str, bytes]:
-    """The device package as files by their paths on a board. With `only_viper`, plain Python is not precompiled."""
-    texts = {name: path.read_bytes() for name, path in sources().items()}
-    modules = (
-        module(name, text, compiled and (not only_viper or b"\n@micropython.viper" in text), arch)
-        for name, text in texts.items()
-    )
+def library(compiled: bool, arch: str | None = None) -> dict[str, bytes]:
+    """The device package as files by their paths on a board."""
+    modules = (module(name, path.read_bytes(), compiled, arch) for name, path in sources().items())
     return {f"lib/{name}": content for name, content in modules}
 
 

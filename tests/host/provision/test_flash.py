@@ -80,11 +80,6 @@ def test_the_library_alone_replaces_a_copy_and_leaves_the_users_program(board, t
         assert prompt.ask("from isapca.monitor import Monitor\nresult = Monitor(3).status") == "commissioning"
 
 
-def test_source_leaves_the_viper_loops_precompiled(board, rig):
-    assert not flash(board.port, config=rig, source=True).compiled
-    assert all((board.folder / "lib/isapca" / name).exists() for name in ("pca.py", "monitor/viper.mpy"))
-
-
 def test_a_board_that_loads_other_bytecode_gets_source(board, rig, monkeypatch):
     assert payload.loads_precompiled(4870) and not payload.loads_precompiled(4614)  # a Pico on 1.23 or later, and 1.22
     monkeypatch.setattr(payload, "loads_precompiled", lambda mpy: False)
