@@ -24,7 +24,8 @@ LINES = {"type": "lines", "baud": 115200, "channels": ["flow", "level", "pressur
 def stream(image, config, hardware, seconds):
     """The decoded slots and values of the first so many seconds, with the events and gaps."""
     pico = Emulator(image, **wiring(hardware))
-    files = {"main.py": payload.MAIN.read_bytes(), "isapca.json": json.dumps(config).encode()}
+    main = "code.py" if pico.circuitpython else "main.py"
+    files = {main: payload.MAIN.read_bytes(), "isapca.json": json.dumps(config).encode()}
     pico.load(runtimes.library_for(pico) | files)
     items = []
     with pico, Board(pico.port, patience=600) as board:
@@ -32,9 +33,13 @@ def stream(image, config, hardware, seconds):
             items += board.read(1)[1]
             assert not [item for item in items if isinstance(item, Event) and item.kind == "error"]
             assert pico.seconds < 2 * seconds + 30
+        late = board.info()["late"]
     blocks = [item for item in items if isinstance(item, Block)]
     slots, values = (np.concatenate([getattr(block, part) for block in blocks]) for part in ("slots", "values"))
-    return slots, values, [item for item in items if isinstance(item, Event | Gap)]
+    print(f"{len(slots)} rows, {slots[-1] + 1 - len(slots)} slots missed, {late} rows read late")
+    # The emulated host keeps CircuitPython's drive mounted, so it cannot save.
+    others = [item for item in items if isinstance(item, Event | Gap)]
+    return slots, values, [o for o in others if not (pico.circuitpython and getattr(o, "kind", "") == "storage_failed")]
 
 
 def test_i2c_and_uart_at_100_hz_miss_no_sample(image):
@@ -53,7 +58,7 @@ def test_each_row_was_taken_in_its_slot(image):
     hardware.machine.uarts[9].line = lambda now: b"%.2f,1,2\r\n" % now
     slots, values, _ = stream(image, config, hardware, 6)
     taken = np.unwrap(values[5:, 4] / 100, period=4)
-    assert np.ptp(taken - slots[5:] / 50) < 0.021
+    assert np.ptp(taken - slots[5:] / 50) < 0.031  # a period, and the 10 ms that a row may be late
     assert np.ptp(taken - values[5:, 7]) < 0.045
 
 
@@ -74,6 +79,8 @@ def test_tones_land_in_their_bands_while_the_meter_times_out(image):
 
 
 def test_the_pump_rig_runs_on_a_pico(image):
+    if Emulator(image).circuitpython:
+        pytest.skip("the rig does not fit CircuitPython's heap, and `isapca flash` refuses it")
     config = tomllib.loads((payload.PROFILES / "examples" / "pump-rig.toml").read_text())
     del config["board"], config["i2c"]
     config["sensor"][1] |= UART | {"direction": 7}
