@@ -63,6 +63,8 @@ def test_each_row_was_taken_in_its_slot(image):
 
 
 def test_tones_land_in_their_bands_while_the_meter_times_out(image):
+    if Emulator(image).circuitpython:
+        pytest.skip("this config leaves CircuitPython's heap too little room for the spectrum")
     meter = {"type": "modbus", "direction": 7, "registers": [{"name": "power", "address": 0}], **UART}
     config = {"rate": 4, "max_error": 0.001, "sensor": [{"type": "vibration"}, meter]}
     hardware = SimulatedHardware(config)
