@@ -57,7 +57,7 @@ def _lines(found: Diagnosis) -> Iterator[tuple[str, str]]:
         yield "kernels", f"{found.kernels}: {found.kernels_reason}"
     if info and "names" in info:
         yield "channels", f"{len(info['names'])} at {1 / info['period']:.4g} rows a second: {_some(info['names'])}"
-        yield "rows", f"{info['slot']} since the start, {info['missed']} missed"
+        yield "rows", f"{info['slot']} since the start, {info['missed']} missed, {info['late']} read late"
         yield "monitor", info["monitor"] or "off"
         yield "backlog", f"{info['buffered']} of {info['buffer_size']} bytes"
     if found.i2c:
