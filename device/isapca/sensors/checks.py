@@ -104,7 +104,6 @@ class Plan:
         self.units: list[str] = []
         self.pins: dict[int, str] = {}  # every pin in use, and what for
         self.busy = 0.0  # the share of the time that goes to reading
-        self.row_us = 0.0  # the longest that taking one row lasts
         self.heap = 0  # bytes, code aside
 
 
@@ -218,5 +217,4 @@ def _add_costs(plan: Plan, table: "dict[str, Any]", source: "Any", rate: float, 
         round_ms = sum((20 + 2 * request.words) * source.byte_ms for request in source.requests)
         if round_ms * table.get("rate", 0) > 1000:
             raise ValueError("at this baud rate the registers can be read %.2g times a second" % (1000 / round_ms))
-    plan.row_us += read_us
     plan.busy += read_us * 1e-6 * min(source.rate or rate, rate)
