@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from isapca import ISAPCA
-from isapca.firmware.assembly import bounds
+from isapca.firmware.parts import bounds
 from isapca_host.batches import removed_on_bad_data
 from isapca_host.decoder import Decoder
 from isapca_host.items import Block, Event, Item

@@ -6,7 +6,7 @@ from typing import Any
 
 from isapca import ISAPCA
 from isapca.firmware import settings
-from isapca.firmware.assembly import components as usual_components
+from isapca.firmware.parts import components as usual_components
 from isapca_host.errors import UserError
 
 

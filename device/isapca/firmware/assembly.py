@@ -5,10 +5,11 @@ import sys
 from array import array
 from binascii import crc32
 
-from isapca import ISAPCA, kernels
+from isapca import kernels
 from isapca.firmware.heap import OCCASIONAL, chain_names
 from isapca.firmware.journal import Journal
 from isapca.firmware.node import fresh_number
+from isapca.firmware.parts import bounds, new_model, new_monitor
 from isapca.firmware.pipeline import Pipeline
 from isapca.firmware.settings import resolve
 from isapca.rows import Rows
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
     from isapca.firmware.node import Node
 
     Table = dict[str, Any]
-
-_COMPONENTS = 4
 
 
 def start(node: "Node", config: "Table", records: "Table | None" = None) -> None:
@@ -64,7 +63,6 @@ def _prepare(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
         node.storage_fault = str(error)
         pipeline.sampler.events.append({"kind": "storage_failed", "slot": 0, "reason": str(error)})
     node.journal = node.journal or Journal(node)
-    pipeline.pca.make_rule(width)
     if not hasattr(gc, "mem_free"):
         return node.link.outbox.allocate(node.link.outbox.LARGEST)
     chain_names(pipeline.sampler.names)
@@ -103,57 +101,6 @@ def adopt(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
     pipeline.learning = not (settings["frozen"] and pipeline.pca.n_samples_seen_)
     if monitor:
         monitor.sensitivity, monitor.learning = tuning.get("sensitivity", 1.0), tuning.get("learning", "normal")
-
-
-def components(settings: "Table", width: int) -> int:
-    k = settings.get("k") or max(1, min(_COMPONENTS, width // 2))
-    if k > width:
-        raise ValueError("k is %d, but there are only %d channels" % (k, width))
-    return k
-
-
-def bounds(settings: "Table", names: "list[str]") -> "Any":
-    """`max_error` as the encoder takes it. In a table by channel, "*" stands for the rest."""
-    table = settings["max_error"]
-    if not isinstance(table, dict):
-        return table
-    for name in table:
-        if name != "*" and name not in names:
-            raise ValueError("max_error names %r, which is not a channel" % name)
-    for name in names:
-        if name not in table and "*" not in table:
-            raise ValueError('max_error has no bound for %r: add it, or "*" for all the rest' % name)
-    return [table.get(name, table.get("*")) for name in names]
-
-
-def new_model(settings: "Table", sampler: "Any", state: "Table | None" = None) -> "Any":
-    """With `state`, the model has learned what that one had. Unless it is frozen, it goes on as `settings` say."""
-    k = components(settings, len(sampler.names))
-    if settings["rule"] == "paper":
-        pca = ISAPCA.paper(k, **settings.get("paper", {}))
-    else:
-        tuning = {key: settings[key] for key in ("half_life", "sparsity") if key in settings}
-        pca = ISAPCA(k, batch_size=settings["batch_size"], weights=sampler.weights, **tuning)
-    if state is None:
-        return pca
-    if state["n_components"] != k or ("alpha" in state) != bool(pca.paper_settings):
-        raise ValueError("it has another k or rule")
-    if not settings["frozen"]:
-        state = dict(state, half_life=pca.half_life, sparsity=pca.sparsity, weights=pca.weights)
-        state.update(zip(("alpha", "lam", "eta"), pca.paper_settings or ()))
-    return ISAPCA.from_state(state)
-
-
-def new_monitor(settings: "Table", sampler: "Any") -> "Any":
-    tuning = dict(settings["monitor"])
-    if not tuning.pop("enabled", True):
-        return None
-    from isapca.monitor import Monitor
-
-    tuning.pop("pin", None)
-    width = len(sampler.names)
-    k = tuning.pop("k", None) or components(settings, width)
-    return Monitor(width, k, names=sampler.names, **tuning)
 
 
 def _restore(node: "Node", pipeline: Pipeline, settings: "Table", name: str, records: "Table | None") -> "Table | None":

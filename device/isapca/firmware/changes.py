@@ -1,6 +1,6 @@
 """The commands that change a node. Each either takes full effect or leaves the node as it was."""
 
-from isapca.firmware import assembly
+from isapca.firmware import assembly, parts
 from isapca.firmware.settings import check, merge, resolve
 
 TYPE_CHECKING = False
@@ -40,7 +40,7 @@ def do_push(node: "Node", request: "Table") -> "Table":
     if state["channels"] != len(pipeline.sampler.names) or not state["seen"]:
         raise ValueError("this is not a model of the board's channels")
     config = _changed(node, request["changes"])
-    pca = assembly.new_model(resolve(config), pipeline.sampler, state)
+    pca = parts.new_model(resolve(config), pipeline.sampler, state)
     state.clear()  # the checkpoint needs its room
     _apply(node, config, pca)
     _announce(node, "pushed", frozen=not pipeline.learning)
@@ -59,7 +59,7 @@ def do_relearn(node: "Node", request: "Table") -> "Table":
     """A frozen model stays: it was put there on purpose."""
     pipeline = node.pipeline
     if pipeline.learning:
-        pipeline.pca = assembly.new_model(node.settings, pipeline.sampler)
+        pipeline.pca = parts.new_model(node.settings, pipeline.sampler)
     if pipeline.monitor:
         pipeline.monitor.relearn()
     node.checkpoint_slot = 0
@@ -72,7 +72,7 @@ def _changed(node: "Node", changes: "Table") -> "Table":
     monitor = node.pipeline and node.pipeline.monitor
     if monitor and "k" not in config.get("monitor", {}) and "monitor.k" not in changes:
         # A new k for compression must not make the monitor forget what normal is.
-        same = monitor.n_components == assembly.components(config, monitor.n_channels)
+        same = monitor.n_components == parts.components(config, monitor.n_channels)
         return config if same else merge(config, {"monitor.k": monitor.n_components})
     return config
 
@@ -83,20 +83,20 @@ def _apply(node: "Node", config: "Table", pca: "Any" = None) -> bool:
     before = pipeline.pca, pipeline.monitor
     monitor = pipeline.monitor
     if not pca and _differ(old, new, "k rule"):
-        pca = assembly.new_model(new, pipeline.sampler)
+        pca = parts.new_model(new, pipeline.sampler)
         if (pca.n_components, not pca.paper_settings) == (pipeline.pca.n_components, not pipeline.pca.paper_settings):
             pca = None
     if not pca and _differ(old, new, "half_life sparsity paper frozen"):
-        pca = assembly.new_model(new, pipeline.sampler, pipeline.pca.state())
+        pca = parts.new_model(new, pipeline.sampler, pipeline.pca.state())
     if _differ(old["monitor"], new["monitor"], "enabled k half_life commission run_channel run_above settle"):
-        monitor = assembly.new_monitor(new, pipeline.sampler)
+        monitor = parts.new_monitor(new, pipeline.sampler)
         if monitor and pipeline.monitor and monitor.n_components == pipeline.monitor.n_components:
             monitor.restore(pipeline.monitor.state())
     try:
         pipeline.pca, pipeline.monitor = pca or pipeline.pca, monitor
         assembly.adopt(node, pipeline, new)
         if _differ(old, new, "max_error"):
-            pipeline.encoder.set_max_error(assembly.bounds(new, pipeline.sampler.names))
+            pipeline.encoder.set_max_error(parts.bounds(new, pipeline.sampler.names))
     except Exception:
         pipeline.pca, pipeline.monitor = before
         assembly.adopt(node, pipeline, old)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from isapca.firmware import assembly, settings
+from isapca.firmware import parts, settings
 from isapca.sensors import checks
 from isapca.sensors.hardware import Hardware
 from isapca_host.errors import UserError
@@ -86,10 +86,10 @@ def check(config: dict[str, Any], profile: Profile | None = None, heap: int | No
 def _check_model(resolved: dict[str, Any], names: list[str]) -> int:
     """Checks the settings that depend on the channels, and returns k."""
     monitor = resolved["monitor"]
-    assembly.components(monitor, len(names))
-    bounds = assembly.bounds(resolved, names)
+    parts.components(monitor, len(names))
+    bounds = parts.bounds(resolved, names)
     if isinstance(bounds, list) and len(bounds) != len(names):
         raise ValueError(f"max_error has {len(bounds)} bounds for {len(names)} channels")
     if monitor.get("run_channel", names[0]) not in names:
         raise ValueError(f"monitor.run_channel {monitor['run_channel']!r} is not one of {', '.join(names)}")
-    return assembly.components(resolved, len(names))
+    return parts.components(resolved, len(names))
