@@ -4,9 +4,14 @@ Times are seconds: since the board started as they leave the decoder, and Unix t
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+
+_LARGEST = float(np.finfo(np.float32).max)
+# A direction in which the components have under a thousandth of their length is only the rounding of their loadings.
+_WEAKEST = 1e-3
 
 
 @dataclass
@@ -26,12 +31,28 @@ class Schema:
 
 @dataclass
 class Model:
-    """A published model: channels are `scores @ components * scale + mean`."""
+    """A basis for scores: channels are near `scores @ components * scale + mean`. Its arrays never change."""
 
     number: int
     components: np.ndarray
     mean: np.ndarray
     scale: np.ndarray
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """The least-squares scores of rows x channels: rows x k, as float64 within the range of float32.
+
+        A missing reading counts as the mean.
+        """
+        offsets = np.subtract(values, self.mean, dtype=float)
+        offsets[~np.isfinite(offsets)] = 0
+        return offsets.dot(self._weights).clip(-_LARGEST, _LARGEST)
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        """Channels x k. Made from the Gram matrix, so that a channel without loadings has weights of exactly zero."""
+        components, scale = np.asarray(self.components, float), np.asarray(self.scale, float)
+        inverse = components.T @ np.linalg.pinv(components @ components.T, rtol=_WEAKEST**2, hermitian=True)
+        return inverse / np.where(scale > 0, scale, np.inf)[:, None]
 
 
 @dataclass
