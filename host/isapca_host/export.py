@@ -12,6 +12,7 @@ from isapca_host import console, files, tables
 from isapca_host.items import Block, Event, Evidence, Gap, Health, Item, Schema
 
 BATCH_VALUES = 1 << 16
+KINDS = {True: "estimates", False: "within max_error"}
 
 
 class Export:
@@ -28,7 +29,8 @@ class Export:
         self.dated = True
         self.written: list[Path] = []
         self._force, self._several, self._as_json = force, several, as_json
-        self._tables: dict[str, tuple[object, tables.Table]] = {}
+        self._tables: dict[str, tuple[object, str, tables.Table]] = {}
+        self._latest: tables.Table | None = None
         self._closing = ExitStack()
 
     def put(self, board: str, item: Item) -> None:
@@ -47,49 +49,72 @@ class Export:
         with self._closing:
             self.flush()
 
-    def _write(self, board: str, dated: bool, times: np.ndarray, columns: Sequence[str], parts: Sequence[Any]) -> None:
+    def _write(
+        self,
+        board: str,
+        dated: bool,
+        times: np.ndarray,
+        columns: Sequence[str],
+        parts: Sequence[Any],
+        about: tables.Provenance | None = None,
+        kind: str = "",
+    ) -> None:
+        """Rows of another `kind`, or in other units, do not share a table."""
         if self._several and not self.path:
             columns, parts = ["board", *columns], [np.full(len(times), board), *parts]
-        # Parquet cannot widen a column, and rounding bounded values to an estimate's float32 would break their bound.
-        fixed_types = self.path and self.path.suffix.lower() == ".parquet"
-        layout = dated, columns, fixed_types and np.asarray(parts[0]).dtype == float
-        before, table = self._tables.get(board, (None, None))
-        if table is None or layout != before:
+        layout = dated, columns, about and about.units
+        before, kind_before, table = self._tables.get(board, (None, None, None))
+        # Boards that take turns on stdout each need their header line again.
+        interrupted = not (self.path or self._several) and table is not self._latest
+        if table is None or (layout, kind) != (before, kind_before) or interrupted:
             if table and self.path:
                 table.close()
-            table = self._open(board, ["time", *columns])
-            self._tables[board] = layout, table
+            news = f"the rows are now {kind}" if layout == before else "the board or its columns changed"
+            table = self._open(board, ["time", *columns], news)
+            self._tables[board] = layout, kind, table
+        self._latest = table
+        if about:
+            table.provenance = table.provenance.including(about) if table.provenance else about
         table.write(tables.time_column(times, dated), *parts)
 
-    def _open(self, board: str, columns: list[str]) -> tables.Table:
+    def _open(self, board: str, columns: list[str], news: str = "") -> tables.Table:
         if not self.path:
             return (tables.JsonLines if self._as_json or self._several else tables.Csv)(sys.stdout.buffer, columns)
         path = files.tagged(self.path, board) if self._several else self.path
         if path in self.written:
             path = files.unused(path if board in self._tables else files.tagged(path, board))
-            console.say(f"the board or its columns changed: going on in {path}")
+            console.say(f"{news}: going on in {path}")
         self.written.append(path)
         return self._closing.enter_context(tables.open_table(path, columns, self._force))
 
 
 class RowExport(Export):
-    """`time`, then the channels or the scores. Scores, and channels with `quality`, are followed by QUALITY."""
+    """`time`, then the channels or the scores. Scores, and channels with `quality`, are followed by QUALITY.
 
-    QUALITY = ("model", "error", "gap", "monitor", "state")
+    Estimates and bounded rows share a table only with its `estimate` column. Without, a file is followed by another,
+    and stdout gains the column.
+    """
+
+    QUALITY = ("model", "error", "gap", "monitor", "state", "estimate")
 
     def __init__(self, path: Path | None, scores: bool = False, quality: bool = False, **options: bool) -> None:
         super().__init__(path, **options)
         self._scores = scores
-        # A matrix has no place for the state's text.
-        self._quality = self.QUALITY[: -1 if path and path.suffix.lower() == ".npy" else None] * (scores or quality)
+        suffix = path and path.suffix.lower()
+        self._quality = list(self.QUALITY) if scores or quality else ["estimate"] if self._several and not path else []
+        if self._quality and suffix == ".npy":
+            self._quality.remove("state")  # A matrix has no place for text.
+        # Parquet cannot widen a column, and rounding bounded values to an estimate's float32 would break their bound.
+        self._mixes = scores or (quality and suffix != ".parquet")
+        self._kinds: set[bool] = set()
         self._waiting: list[Block] = []
-        self._batch: tuple[str, bool, Schema, int] | None = None
+        self._batch: tuple[str, bool, Schema, int, bool] | None = None
         self._size = 0
         self._last_row: dict[str, tuple[int, int]] = {}
 
     def put(self, board: str, item: Item) -> None:
         if isinstance(item, Block):
-            batch = board, self.dated, item.schema, item.scores.shape[1]
+            batch = board, self.dated, item.schema, item.scores.shape[1], item.bounds is None
             if batch != self._batch or self._size >= BATCH_VALUES:
                 self.flush()
             self._batch = batch
@@ -100,17 +125,26 @@ class RowExport(Export):
         blocks, self._waiting, self._size = self._waiting, [], 0
         if not blocks or not self._batch:
             return
-        board, dated, schema, k = self._batch
-        names = [f"z{number + 1}" for number in range(k)] if self._scores else schema.names
+        board, dated, schema, k, estimate = self._batch
         if self._scores:
+            names, about = [f"z{number + 1}" for number in range(k)], tables.Provenance(board, [""] * k, estimate)
             parts = [np.concatenate([block.scores for block in blocks], dtype=np.float32)]
         else:
+            widest = None if estimate else np.array([block.bounds for block in blocks]).max(axis=0)
+            names, about = schema.names, tables.Provenance(board, schema.units, estimate, widest)
             parts = [np.concatenate([block.values for block in blocks])]
+        self._kinds.add(estimate)
+        if len(self._kinds) > 1 and not self.path and not self._quality:
+            console.say(f"the rows are now {KINDS[estimate]}: going on with an `estimate` column")
+            self._quality = ["estimate"]
         if self._quality:
-            parts += self._quality_of(board, blocks)[: len(self._quality)]
-        self._write(board, dated, np.concatenate([block.times for block in blocks]), [*names, *self._quality], parts)
+            quality = self._quality_of(board, blocks)
+            parts += [quality[name] for name in self._quality]
+        times = np.concatenate([block.times for block in blocks])
+        kind = "" if self._mixes or not self.path else KINDS[estimate]
+        self._write(board, dated, times, [*names, *self._quality], parts, about, kind)
 
-    def _quality_of(self, board: str, blocks: list[Block]) -> list[np.ndarray]:
+    def _quality_of(self, board: str, blocks: list[Block]) -> dict[str, np.ndarray]:
         boot, slots = blocks[0].schema.boot, np.concatenate([block.slots for block in blocks])
         last_boot, last_slot = self._last_row.get(board, (boot, slots[0] - 1))
         self._last_row[board] = boot, slots[-1]
@@ -120,13 +154,14 @@ class RowExport(Export):
         def each_row(values: list, dtype: type) -> np.ndarray:
             return np.repeat(np.array(values, dtype), [len(block.slots) for block in blocks])
 
-        return [
-            each_row([block.model.number for block in blocks], int),
-            each_row([block.error for block in blocks], np.float32),
-            gap,
-            each_row([block.score for block in blocks], np.float32),
-            each_row([block.state or "" for block in blocks], str),
-        ]
+        return {
+            "model": each_row([block.model.number for block in blocks], int),
+            "error": each_row([block.error for block in blocks], np.float32),
+            "gap": gap,
+            "monitor": each_row([block.score for block in blocks], np.float32),
+            "state": each_row([block.state or "" for block in blocks], str),
+            "estimate": each_row([block.bounds is None for block in blocks], bool),
+        }
 
 
 class EventExport(Export):
@@ -156,11 +191,12 @@ class EvidenceExport(Export):
 
     def __init__(self, path: Path, **options: bool) -> None:
         super().__init__(path, **options)
-        self._names: dict[str, list[str]] = {}
+        self._schemas: dict[str, Schema] = {}
 
     def put(self, board: str, item: Item) -> None:
         if isinstance(item, Schema):
-            self._names[board] = item.names
+            self._schemas[board] = item
         elif isinstance(item, Evidence):
-            columns, uncertain = [*self._names[board], "uncertain"], np.full(len(item.times), item.uncertain)
-            self._write(board, self.dated, item.times, columns, [item.values, uncertain])
+            schema, uncertain = self._schemas[board], np.full(len(item.times), item.uncertain)
+            exact = tables.Provenance(board, schema.units, False, np.zeros(len(schema.names)))
+            self._write(board, self.dated, item.times, [*schema.names, "uncertain"], [item.values, uncertain], exact)

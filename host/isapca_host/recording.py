@@ -15,9 +15,11 @@ from typing import BinaryIO, Self
 import numpy as np
 
 from isapca_host import files
+from isapca_host.basis import FixedBasis, Rescorer
 from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Health, Item
+from isapca_host.modelfile import NamedModel
 from isapca_host.timeline import Clock, FileTimes, Timeline
 
 MAGIC = b"\x89ISAPCA"
@@ -137,10 +139,12 @@ class Recording:
 
     Live recordings of one board read as one stream: what a board sent to both comes once, and a gap between them is
     marked. `path`, `health`, `position` (bytes read, of `size`) and `dated` (times are Unix time)
-    follow the iteration, and so does `damage`, which words the losses that no gap shows.
+    follow the iteration, and so does `damage`, which words the losses that no gap shows. With a `model`, saved or
+    loaded, all scores are in its basis.
     """
 
-    def __init__(self, *paths: Path | str) -> None:
+    def __init__(self, *paths: Path | str, model: NamedModel | Path | str | None = None) -> None:
+        self._basis = None if model is None else FixedBasis(model)
         self.paths = [Path(path) for path in paths]
         for path in self.paths:
             _check(path)
@@ -155,6 +159,9 @@ class Recording:
         return Health(*map(sum, zip(*map(astuple, self._healths), strict=True)))
 
     def __iter__(self) -> Iterator[Item]:
+        return Rescorer(self._basis).rescore(self._decoded()) if self._basis else self._decoded()
+
+    def _decoded(self) -> Iterator[Item]:
         decoder, timeline = Decoder(), Timeline()
         self._healths, self.position, self.damage = [decoder.health], 0, []
         for path in self.paths:
@@ -193,5 +200,5 @@ class Recording:
         yield from map(timeline.place, decoder.close())
 
 
-def read_recording(*paths: Path | str) -> Recording:
-    return Recording(*paths)
+def read_recording(*paths: Path | str, model: NamedModel | Path | str | None = None) -> Recording:
+    return Recording(*paths, model=model)

@@ -16,6 +16,7 @@ from isapca_host.batches import removed_on_bad_data
 from isapca_host.decoder import Decoder
 from isapca_host.items import Block, Event, Item
 from isapca_host.recording import Recorder
+from isapca_host.spectrum import Spectrum
 from isapca_sim.board import VirtualBoard
 from isapca_sim.datasets import Chunk, open_dataset
 from isapca_sim.datasets.times import usual_step
@@ -42,7 +43,8 @@ class Replay:
     """`bytes` is everything that the board sent. `ratio` compares it with float32 rows.
 
     `error` is the root mean square error of all samples, each in standard deviations of its channel. `zeros` is the
-    mean share of exactly zero loadings, and `events` counts the monitor's events by kind.
+    mean share of exactly zero loadings, and `events` counts the monitor's events by kind. `explained` has the share
+    of the standardised rows' variance in each of their principal components, the largest first and beyond the first k.
     """
 
     rows: int
@@ -52,6 +54,7 @@ class Replay:
     ratio: float
     error: float
     zeros: float
+    explained: list[float]
     channels: list[ChannelError]
     events: dict[str, int]
     pca: ISAPCA = field(repr=False)
@@ -133,7 +136,7 @@ def replay(
         and not (source.period or "rate" in config)
     ):
         raise ValueError(f"half_life {config['half_life']!r} needs data with times, or a rate: give it in rows")
-    tally, decoder = _Tally(source.names), Decoder()
+    tally, decoder, spectrum = _Tally(source.names), Decoder(), Spectrum(len(source.names))
     recorder: Recorder | None = None
 
     def chunks() -> Iterator[np.ndarray]:
@@ -143,6 +146,7 @@ def replay(
             if recorder and isinstance(chunk, Chunk) and chunk.times is not None:
                 recorder.times(chunk.times, source.dated)
             tally.sent.append(values)
+            spectrum.add(values)
             progress()
             yield values
 
@@ -163,8 +167,9 @@ def replay(
     varying = [(channel.rms / channel.spread) ** 2 for channel in channels if channel.spread > 0]
     error = float(np.sqrt(np.mean(varying or [0])))
     ratio = 4 * rows * len(channels) / size
+    zeros, explained = tally.zeros / rows, spectrum.shares()
     return Replay(
-        rows, pca.n_components, size, size / rows, ratio, error, tally.zeros / rows, channels, tally.events, pca
+        rows, pca.n_components, size, size / rows, ratio, error, zeros, explained, channels, tally.events, pca
     )
 
 

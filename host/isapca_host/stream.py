@@ -5,17 +5,19 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 from isapca_host import files, sharing
+from isapca_host.basis import FixedBasis, Rescorer
 from isapca_host.board import Board
 from isapca_host.errors import UserError
 from isapca_host.follower import Follower
 from isapca_host.items import Block, Event, Health, Item, Schema
+from isapca_host.modelfile import NamedModel
 from isapca_host.recording import Recorder
 from isapca_host.rotation import RotatingRecorder, Rotation
 
@@ -42,7 +44,8 @@ class Stream:
     """A context manager that iterates over `(board id, item)`, with times as Unix time.
 
     With no port, the only attached board is taken. `record` is a file, or a folder in which to name one after the
-    board and the time. With `share`, commands such as `isapca loadings` reach the boards through this stream.
+    board and the time. With `share`, commands such as `isapca loadings` reach the boards through this stream. With
+    a `model`, saved or loaded, all scores are in its basis, and a board that lacks its channels fails.
     """
 
     def __init__(
@@ -53,11 +56,13 @@ class Stream:
         force: bool = False,
         listen_only: bool = False,
         share: bool = True,
+        model: NamedModel | Path | str | None = None,
     ) -> None:
         if len(ports) > MAX_BOARDS:
             raise UserError(f"one stream takes up to {MAX_BOARDS} boards, not {len(ports)}")
         if len({sharing.canonical(port) for port in ports}) < len(ports):
             raise UserError("a port is named twice: " + ", ".join(ports))
+        self._basis = None if model is None else FixedBasis(model)
         self.links = [Link(port, port) for port in ports] or [Link(None, "")]
         self._record = Path(record) if record else None
         if self._record and str(record).endswith(("/", os.sep)):
@@ -139,15 +144,16 @@ class Stream:
             follower = Follower(board, lambda schema: self._recorder(link, board, schema), self._listen_only)
             stack.enter_context(closing(follower))
             share = self._offer(link, board, stack)
+            rescore = Rescorer(self._basis).rescore if self._basis else iter
             connected = True
             while not link.ended and not self._stop.is_set():
-                self._pass_on(link, follower.read(READ_SECONDS), board.health)
+                self._pass_on(link, rescore(follower.read(READ_SECONDS)), board.health)
                 if share and share.port != board.port:
                     share.announce(board.port)
                 if board.schema and board.connected != connected and not self._listen_only:
                     connected = board.connected
                     self._report(link, f"{board.port} is back" if connected else f"{board.port} is silent: waiting")
-            self._pass_on(link, follower.release(), board.health)
+            self._pass_on(link, rescore(follower.release()), board.health)
 
     def _offer(self, link: Link, board: Board, stack: ExitStack) -> sharing.Share | None:
         try:
@@ -156,19 +162,21 @@ class Stream:
             self._report(link, f"Other commands cannot reach this board while it streams: {error}")
             return None
 
-    def _pass_on(self, link: Link, items: list[Item], health: Health) -> None:
+    def _pass_on(self, link: Link, items: Iterable[Item], health: Health) -> None:
         named = []
-        for item in items:
-            if isinstance(item, Schema):
-                listed_as = link.board if link.error else None
-                link.board, link.error = self._id(link, item), None
-                if listed_as:
-                    self._report(link, f"{link.port} is streaming now", replaces=listed_as)
-            named.append((link.board, item))
-        if named:
-            link.health = replace(health)
-            self._reads.put(named)
-        link.ended |= any(isinstance(item, Event) and item.kind == "end" for item in items)
+        try:
+            for item in items:
+                if isinstance(item, Schema):
+                    listed_as = link.board if link.error else None
+                    link.board, link.error = self._id(link, item), None
+                    if listed_as:
+                        self._report(link, f"{link.port} is streaming now", replaces=listed_as)
+                named.append((link.board, item))
+        finally:  # The rows from before a board's channels stopped fitting the model are good.
+            if named:
+                link.health = replace(health)
+                self._reads.put(named)
+        link.ended |= any(isinstance(item, Event) and item.kind == "end" for _, item in named)
 
     def _id(self, link: Link, schema: Schema) -> str:
         """Boards that give the same name are numbered."""
@@ -176,6 +184,8 @@ class Stream:
         return next(name for name in names if self._ids.setdefault(name, link) is link)
 
     def _recorder(self, link: Link, board: Board, schema: Schema) -> Recorder | RotatingRecorder | None:
+        if self._basis:
+            self._basis.columns(schema)  # A board that does not fit leaves no file, and keeps its rows.
         if self._record is None:
             return None
         path, name = self._record, self._id(link, schema)

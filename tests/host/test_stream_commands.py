@@ -154,7 +154,7 @@ def test_a_stream_records_unless_told_not_to_and_says_where(tmp_path, capsys):
             assert main(["stream", port, *words]) == 0
         out, err = capsys.readouterr()
         assert [path.name in err for path in tmp_path.iterdir()] == [True] * kept
-        assert out.splitlines()[0] == "time,z1,z2,z3,z4,model,error,gap,monitor,state"
+        assert out.splitlines()[0] == "time,z1,z2,z3,z4,model,error,gap,monitor,state,estimate"
         assert len(out.splitlines()) == 101
 
 

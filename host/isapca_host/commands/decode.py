@@ -42,6 +42,8 @@ class Totals:
 
     def lines(self) -> list[str]:
         lines = [f"decoded {self.rows:,} rows" + (f" to {', '.join(map(str, self.files))}" if self.files else "")]
+        if 0 < self.bounded_rows < self.rows:
+            lines.append(f"{self.bounded_rows:,} rows are within their max_error: --quality marks the others")
         if self.bounded_rows < self.rows:
             lines.append(
                 f"channels are estimates from the scores, off by {self.error:.2g} of their scale "
@@ -66,7 +68,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    recording = read_recording(*args.recordings)
+    recording = read_recording(*args.recordings, model=args.model)
     to_stdout = not (args.out or args.events or args.evidence)
     exports = export_options.exports(args, to_stdout, others=args.recordings)
     totals = Totals()

@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
     board, tally = VirtualBoard.of(plant, name="demo"), Tally(plant)
     sinks = watching.sinks(args, to_stdout=False, several=False, record=args.record)
     with board.serve(speed) as port:
-        stream = Stream(port, record=args.record, force=args.force, share=False)
+        stream = Stream(port, record=args.record, force=args.force, share=False, model=args.model)
         console.say(
             f"A simulated pump station with {len(plant.names)} sensors runs on a virtual board at {speed}x speed.\n"
             f"Its {plant.fault_channel} will go wrong at row {FAULT_ROW:,}, and the board has not been told."

@@ -1,6 +1,7 @@
 """`isapca replay`: a dataset through the firmware, the wire and the decoder."""
 
 import argparse
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from isapca_host.views import printable
 from isapca_sim.datasets import Dataset, matching
 
 SHOWN_CHANNELS = 24
+FURTHER_COMPONENTS = 6
 BAR = 30
 
 
@@ -132,6 +134,20 @@ def _print_tuning(tuning: Tuning) -> None:
     print(table(["Settings", "Bytes/row", "Zeros", "Error", ""], rows), end="\n\n")
 
 
+def _print_explained(shares: list[float], k: int) -> None:
+    if not shares:
+        print("\nNo channel varies, so components have nothing to explain.")
+        return
+    shown = shares[: k + FURTHER_COMPONENTS]
+    rows = [
+        [str(number), f"{share:.1%}", f"{total:.1%}", "#" * round(BAR * share) + " (this run)" * (number == k)]
+        for number, (share, total) in enumerate(zip(shown, accumulate(shown), strict=True), 1)
+    ]
+    rest = " (--json has all)" * (len(shown) < len(shares))
+    print(f"\nThe most variance that k components can explain, with the channels standardised{rest}:\n")
+    print(table(["k", "Adds", "Total", ""], rows))
+
+
 def _print(result: Replay, baud: int) -> None:
     bounded = result.channels[0].bound is not None
     print(
@@ -142,6 +158,7 @@ def _print(result: Replay, baud: int) -> None:
     print(f"Error: {result.error:.3f} standard deviations, root mean square")
     if result.events:
         print("Events:", ", ".join(f"{count} {kind}" for kind, count in result.events.items()))
+    _print_explained(result.explained, result.k)
     channels = result.channels
     if len(channels) > SHOWN_CHANNELS:
         channels = sorted(channels, key=lambda channel: -channel.rms / (channel.spread or float("inf")))[

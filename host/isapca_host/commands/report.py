@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import astuple
 from pathlib import Path
 
-from isapca_host import console, files
+from isapca_host import console, export_options, files
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Health
 from isapca_host.recording import Recording, read_recording
@@ -20,12 +20,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "recordings", nargs="+", type=Path, metavar="REC", help="recordings, or their parts, of one or more boards"
     )
     parser.add_argument("--out", type=Path, metavar="FILE.html", help="default: the first recording's name with .html")
+    export_options.add_model(parser)
     console.add_force(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     paths = list(dict.fromkeys(args.recordings))
-    size = read_recording(*paths).size
+    size = read_recording(*paths, model=args.model).size
     out = args.out or paths[0].with_suffix(".html")
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{out} must end in .html. For tables, use `isapca decode`")
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     report = Report(paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else ""))
     with console.progress(size, "reading") as bar:
         for board, parts in _by_board(paths).items():
-            _read(report, board, read_recording(*parts), bar.update)
+            _read(report, board, read_recording(*parts, model=args.model), bar.update)
     page = report.html()
     with files.create(out, args.force) as file:
         file.write(page.encode())

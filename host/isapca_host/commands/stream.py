@@ -37,7 +37,12 @@ def run(args: argparse.Namespace) -> int:
     to_stdout = args.json or not (sys.stdout.isatty() or args.plot or args.mqtt)
     sinks = watching.sinks(args, to_stdout, len(args.ports) > 1, args.record and Path(args.record))
     stream = Stream(
-        *args.ports, record=args.record, rotation=args.rotate, force=args.force, listen_only=args.listen_only
+        *args.ports,
+        record=args.record,
+        rotation=args.rotate,
+        force=args.force,
+        listen_only=args.listen_only,
+        model=args.model,
     )
     watching.watch(stream, sinks, args.duration, args.rows)
     for link in stream.links:

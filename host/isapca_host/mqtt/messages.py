@@ -9,7 +9,8 @@ from urllib.parse import quote
 import numpy as np
 import orjson
 
-from isapca_host.items import Block, Event, Gap, Health
+from isapca_host.basis import RescoredBlock
+from isapca_host.items import Block, Event, Gap, Health, Model, Schema
 from isapca_host.views.words import describe, level
 
 VERSION = 1
@@ -26,50 +27,78 @@ def topic_level(name: str) -> str:
     return re.sub(r"[^\w.-]", lambda match: quote(match[0], safe="", errors="surrogatepass").replace("~", "%7E"), name)
 
 
+def _levels(block: Block) -> np.ndarray:
+    """How far each channel stands from what the scores give: the median, so that a glitch moves no other row."""
+    model = block.model
+    rest = np.sort(block.values - (block.scores @ model.components * model.scale + model.mean), axis=0)
+    present = np.isfinite(rest).sum(axis=0)  # Missing values sort last.
+    return np.where(present, rest[present // 2, np.arange(len(present))], 0)
+
+
 class Messages:
-    """The messages of one board."""
+    """The messages of one board. With `values`, the decoded rows go with all scores."""
 
-    def __init__(self, prefix: str, board_id: str) -> None:
-        self._board_id = board_id
+    def __init__(self, prefix: str, board_id: str, values: bool = False) -> None:
+        self._board_id, self._values = board_id, values
         self._root = f"{prefix}/{topic_level(board_id)}"
+        self._sent: tuple[Schema, Model, Message] | None = None
 
-    def model(self, block: Block) -> Message:
+    def block(self, block: Block) -> tuple[Message, Message]:
+        """The scores, and the model that they need: the same message for as long as that stays the same."""
+        schema, model = block.schema, block.model
+        fields: dict[str, Any] = {}
+        if block.bounds is not None:
+            fields["bounds"] = block.bounds
+        if isinstance(block, RescoredBlock):
+            fields["error_scale"] = block.board_model.scale
+        if not (self._values or fields):
+            # The subscriber rebuilds the channels, which takes a model of this block's own, with its levels.
+            number = int(block.slots[0])
+            return self._scores(block, number), self._model(block, number, model.mean + _levels(block))
+        if not (self._sent and self._sent[0] is schema and self._sent[1] is model):
+            self._sent = schema, model, self._model(block, model.number, model.mean)
+        return self._scores(block, model.number, values=block.values, **fields), self._sent[2]
+
+    def _model(self, block: Block, number: int, mean: np.ndarray) -> Message:
         schema, model = block.schema, block.model
         return self._message(
             "model",
             boot=schema.boot,
-            model=model.number,
+            model=number,
+            basis=model.number,
             names=schema.names,
             units=schema.units,
             period=schema.period,
             components=model.components,
-            mean=model.mean,
+            center=model.mean,
+            mean=mean,
             scale=model.scale,
         )._replace(retain=True)
 
-    def scores(self, block: Block) -> Message:
-        # What keeps values within a bound is not in their scores.
-        bounded = {} if block.bounds is None else {"values": block.values, "bounds": block.bounds}
+    def _scores(self, block: Block, number: int, **fields: Any) -> Message:
         return self._message(
             "scores",
             boot=block.schema.boot,
-            model=block.model.number,
+            model=number,
+            basis=block.model.number,
             slots=block.slots,
             times=block.times.round(6),
             scores=block.scores.astype(np.float32),
             missing=np.flatnonzero(np.isnan(block.values).any(axis=0)),
+            estimate=block.bounds is None,
             error=block.error,
             monitor=block.state and {"state": block.state, "score": block.score},
-            **bounded,
+            **fields,
         )
 
     def channels(self, block: Block) -> list[Message]:
         """The block's last row, a topic for each channel."""
-        row = zip(block.schema.names, block.schema.units, block.values[-1], strict=True)
-        when = round(float(block.times[-1]), 6)
+        schema, estimate = block.schema, block.bounds is None
+        bounds = [None] * len(schema.names) if block.bounds is None else block.bounds
+        shared = {"time": round(float(block.times[-1]), 6), "estimate": estimate}
         return [
-            self._message(f"channels/{topic_level(name)}", name=name, unit=unit, time=when, value=value)
-            for name, unit, value in row
+            self._message(f"channels/{topic_level(name)}", name=name, unit=unit, value=value, bound=bound, **shared)
+            for name, unit, value, bound in zip(schema.names, schema.units, block.values[-1], bounds, strict=True)
         ]
 
     def event(self, event: Event | Gap) -> Message:

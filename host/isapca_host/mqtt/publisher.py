@@ -10,10 +10,10 @@ from typing import Any, Self
 
 from isapca_host.console import say
 from isapca_host.errors import UserError, optional
-from isapca_host.items import Block, Event, Gap, Health, Item, Model
+from isapca_host.items import Block, Event, Gap, Health, Item
 from isapca_host.mqtt.address import PASSWORD_VARIABLE, parse
 from isapca_host.mqtt.backlog import Backlog
-from isapca_host.mqtt.messages import Message, Messages
+from isapca_host.mqtt.messages import Messages
 from isapca_host.views.words import count
 
 # Messages handed to paho and not yet acknowledged. Its own queue would drop the newest, alarms included.
@@ -28,8 +28,6 @@ _HEADER_BYTES = 16
 @dataclass
 class _Board:
     messages: Messages
-    model: Model | None = None
-    model_message: Message | None = None
     health_due: float = -math.inf
 
 
@@ -108,9 +106,7 @@ class Publisher:
                 # Gaps wait among the scores, where a flood of them cannot push an alarm out.
                 self._backlog.add(board.messages.event(item))
             elif isinstance(item, Block) and len(item.slots):
-                if item.model is not board.model:
-                    board.model, board.model_message = item.model, board.messages.model(item)
-                self._backlog.add(board.messages.scores(item), board.model_message)
+                self._backlog.add(*board.messages.block(item))
                 if self._address.options["channels"] == "yes":
                     for message in board.messages.channels(item):
                         self._backlog.add(message)
@@ -126,7 +122,8 @@ class Publisher:
 
     def _board(self, board_id: str) -> _Board:
         if board_id not in self._boards:
-            self._boards[board_id] = _Board(Messages(self._address.prefix, board_id))
+            values = self._address.options["values"] == "yes"
+            self._boards[board_id] = _Board(Messages(self._address.prefix, board_id, values))
         return self._boards[board_id]
 
     def _send(self) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from isapca_host import files
 from isapca_host.errors import UserError, optional
 from isapca_host.tables.binary import Npy, Npz, Parquet
-from isapca_host.tables.table import Table, time_column
+from isapca_host.tables.table import Provenance, Table, time_column
 from isapca_host.tables.text import Csv, JsonLines
 
-__all__ = ["FORMATS", "Csv", "JsonLines", "Table", "check_table", "open_table", "time_column"]
+__all__ = ["FORMATS", "Csv", "JsonLines", "Provenance", "Table", "check_table", "open_table", "time_column"]
 
 FORMATS: dict[str, type[Table]] = {
     ".csv": Csv,

@@ -1,5 +1,7 @@
 """Parquet and numpy's two formats. Each is complete once it is closed."""
 
+import base64
+import json
 import tempfile
 import zipfile
 from collections.abc import Sequence
@@ -9,9 +11,10 @@ from typing import IO, Any, BinaryIO
 import numpy as np
 
 from isapca_host.errors import UserError
-from isapca_host.tables.table import Table
+from isapca_host.tables.table import Provenance, Table
 
 ROW_GROUP_BYTES = 8 << 20
+METADATA_VERSION = 1
 
 
 class Parquet(Table):
@@ -38,13 +41,32 @@ class Parquet(Table):
         group = pa.table(arrays, names=self.columns)
         if self._writer is None:
             texts = [name for name, column in zip(self.columns, columns, strict=True) if column.dtype.kind == "U"]
-            self._writer = pq.ParquetWriter(self.file, group.schema, use_dictionary=texts)
+            self._writer = pq.ParquetWriter(self.file, group.schema, use_dictionary=texts, store_schema=False)
         self._writer.write_table(group.cast(self._writer.schema))
 
     def _finish(self) -> None:
         if self._waiting or self._writer is None:
             self._write_group()
+        # Bounds may widen up to the last row, so the schema is stored only now, under the key that Arrow reads.
+        schema = _described(self._writer.schema, self.provenance) if self.provenance else self._writer.schema
+        self._writer.add_key_value_metadata(
+            {**(schema.metadata or {}), b"ARROW:schema": base64.b64encode(schema.serialize())}
+        )
         self._writer.close()
+
+
+def _described(schema: Any, about: Provenance) -> Any:
+    """The Arrow schema with the provenance as a whole, and on each field its own part."""
+    import pyarrow as pa
+
+    fields, names = list(schema), schema.names[1 : 1 + len(about.units)]
+    units = dict(zip(names, about.units, strict=True))
+    bounds = None if about.bounds is None else dict(zip(names, about.bounds.tolist(), strict=True))
+    for j, name in enumerate(names, 1):
+        bound = {"bound": repr(bounds[name])} if bounds else {}
+        fields[j] = fields[j].with_metadata({"unit": units[name], "estimate": json.dumps(about.estimate), **bound})
+    whole = {"board": about.board, "estimate": about.estimate, "units": units, "bounds": bounds}
+    return pa.schema(fields, {"isapca": json.dumps({"version": METADATA_VERSION, **whole})})
 
 
 def _write_header(file: IO[bytes], dtype: np.dtype, shape: tuple[int, ...]) -> None:
@@ -103,8 +125,14 @@ class Npz(Table):
 
     def _finish(self) -> None:
         with zipfile.ZipFile(self.file, "w") as archive:
-            with archive.open("names.npy", "w") as member:
-                np.save(member, np.array(self._names if self.rows else self.columns, str))
+            labels: dict[str, Any] = {"names": np.array(self._names if self.rows else self.columns, str)}
+            if about := self.provenance:
+                labels |= {"units": about.units, "estimate": about.estimate, "bounds": about.bounds}
+            for key, label in labels.items():
+                # A column of that name says the same, row by row.
+                if label is not None and (key == "names" or key not in self._spools):
+                    with archive.open(f"{key}.npy", "w") as member:
+                        np.save(member, label)
             for key, (spool, [dtype]) in self._spools.items():
                 with spool, archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                     _write_header(member, dtype, (self.rows, len(self._names)) if key == "values" else (self.rows,))

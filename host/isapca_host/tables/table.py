@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -27,13 +28,31 @@ def distinct(names: Sequence[str]) -> list[str]:
     return list(result)
 
 
+@dataclass
+class Provenance:
+    """What holds for all rows of the columns that follow a table's first, of which each has one of `units`.
+
+    `estimate` says that some rows are estimates. `bounds` are the widest that were in force, if every row had bounds.
+    """
+
+    board: str
+    units: list[str]
+    estimate: bool
+    bounds: np.ndarray | None = None
+
+    def including(self, more: "Provenance") -> "Provenance":
+        bounds = None if self.bounds is None or more.bounds is None else np.maximum(self.bounds, more.bounds)
+        return Provenance(self.board, self.units, self.estimate or more.estimate, bounds)
+
+
 class Table(ABC):
-    """A context manager that owns `file`."""
+    """A context manager that owns `file`. A format with room for it stores `provenance` as it is at the close."""
 
     def __init__(self, file: BinaryIO, columns: Sequence[str]) -> None:
         self.file = file
         self.columns = distinct(columns)
         self.rows = 0
+        self.provenance: Provenance | None = None
 
     def write(self, *parts: Any) -> None:
         """Appends rows. Side by side the parts fill the columns: each is one column, or rows x columns of numbers.

@@ -163,7 +163,18 @@ def test_a_subscriber_rebuilds_the_channels_from_scores_and_changing_models(brok
         np.testing.assert_allclose(rebuilt, block.values, rtol=0, atol=1e-5)
         np.testing.assert_allclose(message["times"], block.times, rtol=0, atol=1e-5)
     with broker.listen() as late:
-        assert until(lambda: under(late, "model"))[0]["model"] == 99
+        assert until(lambda: under(late, "model"))[0]["basis"] == 99
+
+
+def test_with_values_one_model_serves_all_blocks(broker, blocks):
+    broker.start()
+    values = np.random.default_rng(0).normal(size=(96, 3))
+    with broker.listen() as heard, Publisher(f"{broker.url}?values=yes") as publisher:
+        for block in blocks(values):
+            publisher.put("pump", block)
+        until(lambda: len(slots(heard)) == 96)
+    assert len(under(heard, "model")) == 1
+    np.testing.assert_array_equal(np.vstack([message["values"] for message in under(heard, "scores")]), values)
 
 
 def test_missing_channels_are_named_and_bounded_values_come_whole(broker, blocks):
