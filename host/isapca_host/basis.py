@@ -83,8 +83,9 @@ class Rescorer:
                 if self._model is None:
                     self._model = self._basis.for_board(item)
                     yield self._model
-                fixed = {"model": self._model, "scores": self._model.scores(item.values), "board_model": item.model}
-                yield RescoredBlock(**vars(item) | fixed)
+                block = RescoredBlock(**vars(item), board_model=item.model)
+                block.model, block.scores = self._model, self._model.scores(item.values)
+                yield block
             elif not isinstance(item, Model):
                 yield item
 

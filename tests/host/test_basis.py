@@ -126,3 +126,12 @@ def test_a_board_that_does_not_fit_leaves_the_others_streaming():
     ):
         assert sum(len(block.scores) for block in stream.blocks()) == 320
     assert "lacks" in str(stream.links[1].error)
+
+
+def test_the_basis_holds_when_the_mode_changes_in_mid_stream():
+    with VirtualBoard.of(Plant(0)).serve(20) as port, Stream(port, model="model.json") as stream:
+        before = next(stream.blocks())
+        assert main(["set", "max_error=0.01"]) == 0
+        after = next(block for block in stream.blocks() if block.bounds is not None)
+    for block in before, after:
+        np.testing.assert_allclose(block.scores, expected(block.values), atol=1e-4)
