@@ -93,9 +93,8 @@ def test_the_pump_rig_runs_on_a_pico(image):
 
 UNPLUGGING = """
 import json
-from isapca.sensors import Sampler, open_hardware, open_sources
-from isapca.sensors.scan import survey
-hardware = open_hardware()
+from isapca.platform import open_board
+hardware = open_board()
 found = [entry["sensor"]["type"] for entry in survey(hardware)]
 sampler = Sampler(open_sources(CONFIG, hardware), hardware.clock, 10, 1)
 rows = []
@@ -120,7 +119,9 @@ def test_the_bus_is_surveyed_and_an_unplugged_chip_comes_back(image):
         return volts(now)
 
     ina.volts = unplug_for_a_while
-    found, rows, events = json.loads(runtimes.run(image, f"CONFIG = {config}{UNPLUGGING}", **wiring(hardware)))
+    found, rows, events = json.loads(
+        runtimes.run(image, f"{payload.script('scan')}\nCONFIG = {config}{UNPLUGGING}", **wiring(hardware))
+    )
     assert found == ["ina3221", "mpu6050"] and events == ["sensor_lost", "sensor_back"]
     assert [key for key, _ in itertools.groupby(row[0] for row in rows)] == [True, False, True]
     assert all(all(row[7:]) for row in rows)

@@ -59,8 +59,8 @@ class Board:
         self._slot = next((int(item.slots[-1]) for item in reversed(items) if isinstance(item, Block)), self._slot)
         fault = self._connection.receiver.fault
         if fault and fault != self._fault:
-            if not self.schema:
-                raise UserError(f"the firmware on {self.port} cannot run: {fault}")
+            if not (self.schema and self.health.rows):
+                raise UserError(f"the firmware on {self.port} cannot run: {self._config_problem() or fault}")
             items.append(Event("error", self._slot, self._slot * self.schema.period, {"reason": fault}))
         self._fault = fault
         return raw, items
@@ -100,15 +100,22 @@ class Board:
     def push_model(self, pca: "ISAPCA", names: Sequence[str], frozen: bool = False) -> dict[str, Any]:
         """Replaces the board's model. `names` are the model's channels, in any order, and must be just the board's."""
         from isapca_host.matching import push_request
+        from isapca_host.provision.changing import checked_change
 
-        return self._connection.request(push_request(pca, names, frozen, self.info()))
+        info = self.info()
+        if "revision" not in info:
+            raise UserError("this board's firmware is older than this model's format: update it with `isapca flash`")
+        request = push_request(pca, names, frozen, info)
+        return self._connection.request(request | checked_change(request["changes"], info))
 
     def set(self, changes: dict[str, Any] | None = None, /, **more: Any) -> dict[str, Any]:
         """Changes settings, such as `max_error=0.1` or `{"monitor.sensitivity": 2}`. None restores a default.
 
         The reply says whether the stream `restarted`, and whether the change was `saved` against a power cut.
         """
-        return self._ask("set", changes={**(changes or {}), **more})
+        from isapca_host.provision.changing import checked_change
+
+        return self._ask("set", **checked_change({**(changes or {}), **more}, self.info()))
 
     def accept(self) -> None:
         """Tells the monitor that the process as it is now is normal."""
@@ -117,6 +124,15 @@ class Board:
     def relearn(self) -> dict[str, Any]:
         """Starts again from nothing. The reply says whether that held for the `model`, and for the `monitor`."""
         return self._ask("relearn")
+
+    def _config_problem(self) -> str | None:
+        """A board does not check a config that was written by hand, and may fail on it in obscure words."""
+        from isapca_host.provision.changing import config_problem
+
+        try:
+            return config_problem(self.info())
+        except UserError:
+            return None
 
     def _ask(self, command: str, **arguments: Any) -> dict[str, Any]:
         return self._connection.request({"do": command, **arguments})

@@ -1,6 +1,7 @@
 """A serial connection to a board that comes back by itself, and carries its stream and requests."""
 
 import io
+import re
 import secrets
 import struct
 import threading
@@ -154,7 +155,8 @@ class Connection:
         data, answers = self._read(), self.receiver.answers
         if 0 in data:  # unlike text, every frame ends in a zero
             self._stranger = None
-        self._stream += data if self._listen_only else self.receiver.feed(data)
+        stream = self.receiver.feed(data)  # which also notes a fault, for one who only listens
+        self._stream += data if self._listen_only else stream
         if self.receiver.answers > answers or (data and self._listen_only):
             self._heard, self._text = now, b""
         else:
@@ -192,6 +194,8 @@ class Connection:
             raise UserError(f"the board on {self.port} has not answered for {self.patience:g} s")
         lines = [line.strip() for line in self._text.decode(errors="replace").splitlines()]
         said = [line for line in lines if line and line.isprintable() and "#" not in line and line != ">>>"]
+        # After a traceback the REPL greets, which says less than the exception does.
+        said = [line for line in said if re.match(r"\w*(Error|Exception)\b", line)] or said
         raise UserError(
             f"the ISAPCA firmware is not running on {self.port}: install it with `isapca flash`, "
             "or restart the board if it is installed" + (f" (the board last said {said[-1][:200]!r})" if said else "")

@@ -13,12 +13,14 @@ from typing import Any, Self
 import numpy as np
 
 from isapca.firmware import assembly
-from isapca.firmware.config import with_changes
+from isapca.firmware.commands import obey
 from isapca.firmware.node import Node
 from isapca.firmware.pipeline import Pipeline
-from isapca.firmware.settings import check, resolve
+from isapca.firmware.settings import resolve
+from isapca.firmware.storage import Storage
+from isapca.platform.clock import Clock
 from isapca.sensors import Sampler, open_sources
-from isapca.sensors.clock import Clock
+from isapca_sim.config.keys import check_keys
 from isapca_sim.feeder import Feeder
 from isapca_sim.ports import PtyConsole, SocketConsole
 
@@ -32,7 +34,7 @@ class _Pins:
         self.clock = Clock()
         self.levels: dict[int | str, bool] = {}
 
-    def pin(self, number: int | str) -> Callable[[bool], None]:
+    def pin(self, number: int | str) -> Callable[[int], None]:
         return lambda level: self.levels.__setitem__(number, bool(level))
 
 
@@ -54,7 +56,7 @@ class VirtualBoard:
         name: str = "virtual",
     ) -> None:
         self.config = {**(config or {}), "rate": 1 / period}
-        check(self.config)
+        check_keys(self.config)
         self.name = name
         self.storage = str(storage) if storage else None
         self.error: Exception | None = None
@@ -114,8 +116,10 @@ class VirtualBoard:
 
     def start(self, console: Any, hardware: Any = None) -> Node:
         """Powers the board up on a console of the caller's, who then calls `advance`."""
-        self.node = node = Node(self._open_sampler, hardware or self._pins, console, self.storage, self.name)
-        assembly.start(node, with_changes(node, self.config, crc32(json.dumps(self.config, sort_keys=True).encode())))
+        storage = Storage(self.storage) if self.storage else None
+        self.node = node = Node(self._open_sampler, obey, hardware or self._pins, console, storage, self.name)
+        flashed = crc32(json.dumps(self.config, sort_keys=True).encode())
+        assembly.start(node, assembly.configure(node, self.config, flashed))
         return node
 
     @contextmanager
@@ -147,7 +151,7 @@ class VirtualBoard:
         while not stop.is_set():
             try:
                 box, hosted = node.link.outbox, hosted or node.link.attached
-                waiting = speed is None and (node.link.busy or (hosted and box.head - box.tail > box.size >> 3))
+                waiting = speed is None and (node.link.busy() or (hosted and box.head - box.tail > box.size >> 3))
                 if node.pipeline and not waiting:
                     busy = self.advance((time.monotonic() - began) * speed if speed else float("inf"), speed or 1)
                 else:
@@ -159,7 +163,7 @@ class VirtualBoard:
                     time.sleep(0.005)
             except Exception as error:
                 self.error = error
-                node.stop(error)
+                node.fail(error)
 
     def advance(self, seconds: float, speed: float = 1.0) -> bool:
         """One step of a board that has run for `seconds` of its own time. Says whether it had anything to do."""
@@ -179,8 +183,8 @@ class VirtualBoard:
 
 class _WiredBoard(VirtualBoard):
     def __init__(self, config: Table, hardware: Any = None, **options: Any) -> None:
-        from isapca.sensors.checks import check as check_sensors
         from isapca_sim.chips import SimulatedHardware
+        from isapca_sim.config.sensors import check as check_sensors
 
         super().__init__((), (), config=config, **options)
         self.config = config

@@ -16,7 +16,7 @@ class Feeder:
     """
 
     weights = None
-    missed = 0
+    missed = late = 0
 
     def __init__(self, chunks: Iterable[np.ndarray], names: Sequence[str], units: Sequence[str], period: float) -> None:
         self.names, self.units, self.period = list(names), list(units), period
@@ -40,6 +40,12 @@ class Feeder:
         self._origin += self.slot
         self.slot = 0
         self._rows, self._last, self._next = self._rows[self._next :], 0, 0
+
+    def limit_wait(self, seconds: float) -> None:
+        self.max_wait = seconds
+
+    def lost_sensors(self) -> list[str]:
+        return []
 
     def poll(self) -> None:
         pass

@@ -2,8 +2,9 @@ import io
 from array import array
 
 from isapca.firmware import state as codec
+from isapca.firmware.changes import merge
 from isapca.firmware.outbox import Outbox
-from isapca.firmware.settings import check, merge, resolve
+from isapca.firmware.settings import resolve
 
 
 def test_a_state_comes_back_from_its_bytes():
@@ -28,7 +29,7 @@ def test_the_outbox_gives_whole_frames_in_order_as_it_wraps_and_grows():
         while box.head - box.tail < 1500:
             box.put(bytes([1 + put % 255]) * (1 + put * 7 % 90) + b"\0")
             put += 1
-        *frames, rest = box.take().split(b"\0")
+        *frames, rest = bytes(box.take()).split(b"\0")
         assert frames and not rest
         for frame in frames:
             assert frame == bytes([1 + taken % 255]) * (1 + taken * 7 % 90)
@@ -39,21 +40,6 @@ def test_the_outbox_gives_whole_frames_in_order_as_it_wraps_and_grows():
 
 def test_durations_become_rows_or_seconds():
     config = merge({"rate": 10, "half_life": "2h", "max_wait": "500ms", "k": 2}, {"monitor.settle": "1min", "k": None})
-    check(config)
     settings = resolve(config)
     assert (settings["half_life"], settings["monitor"], "k" in settings) == (72000, {"settle": 600}, False)
     assert abs(settings["max_wait"] - 0.5) < 1e-6 and resolve({"half_life": "never"})["half_life"] is None
-
-
-def test_a_wrong_setting_is_quoted():
-    for config, words in (
-        ({"rate": "fast"}, "'fast'"),
-        ({"monitor": {"pinn": 1}}, "monitor.pinn"),
-        ({"version": 2}, "2"),
-    ):
-        try:
-            check(config)
-        except ValueError as error:
-            assert words in str(error)
-        else:
-            raise AssertionError(config)

@@ -1,7 +1,7 @@
 from fake_board import Clock
 
+from isapca.platform.clock import after, since
 from isapca.sensors import Sampler, Source
-from isapca.sensors.clock import after, since
 
 
 class Stopwatch(Source):

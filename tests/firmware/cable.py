@@ -9,7 +9,9 @@ from isapca.firmware import control
 from isapca.firmware import state as codec
 from isapca.wire import frames
 from isapca_host.decoder import Decoder
+from isapca_host.errors import UserError
 from isapca_host.items import Block, Event, Gap
+from isapca_host.provision.changing import checked_change
 from isapca_host.receiver import Receiver
 from isapca_sim.board import VirtualBoard
 from isapca_sim.chips import SimulatedClock
@@ -92,6 +94,13 @@ class Rig:
         self.host.items += self.host.decoder.feed(self.host.receiver.feed(data))
         reply = self.host.receiver.replies.pop()
         return *struct.unpack_from(control.PART_LAYOUT, reply)[2:], reply[control.PART_SIZE :]
+
+    def set(self, changes):
+        """As `Board.set`, with a refusal as the board would give it."""
+        try:
+            return self.ask("set", **checked_change(changes, self.ask("info")))
+        except UserError as error:
+            return {"error": str(error)}
 
     def ask(self, do, **arguments):
         self.number += 1

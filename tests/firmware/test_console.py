@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from isapca.firmware import on_micropython
+from isapca.platform import esp32, micropython
 
 
 class Port:
@@ -27,9 +27,9 @@ class Port:
             self.sleep(1)
             self.waited += 1
 
-    def read(self, count):
-        data, self.inbound = self.inbound[:count], self.inbound[count:]
-        return data
+    def readinto(self, byte):
+        byte[:], self.inbound = self.inbound[:1], self.inbound[1:]
+        return 1
 
 
 @pytest.fixture
@@ -45,10 +45,10 @@ def plug(monkeypatch):
             ipoll = poll
 
         stream = SimpleNamespace(buffer=port)
-        monkeypatch.setattr(on_micropython, "sys", SimpleNamespace(platform=platform, stdin=stream, stdout=stream))
-        monkeypatch.setattr(on_micropython, "select", SimpleNamespace(poll=Poll, POLLIN="in", POLLOUT="out"))
-        monkeypatch.setattr(on_micropython, "time", SimpleNamespace(ticks_ms=lambda: port.now, ticks_diff=int.__sub__))
-        return on_micropython.Console()
+        monkeypatch.setattr(micropython, "sys", SimpleNamespace(stdin=stream, stdout=stream))
+        monkeypatch.setattr(micropython, "select", SimpleNamespace(poll=Poll, POLLIN="in", POLLOUT="out"))
+        kind = esp32.PacedConsole if platform == "esp32" else micropython.Console
+        return kind(SimpleNamespace(ms=lambda: port.now))
 
     return console
 

@@ -130,7 +130,7 @@ def test_a_flash_that_refuses_is_reported_once_and_the_stream_goes_on(tmp_path):
     (tmp_path / "file").touch()
     rig = Rig({"checkpoint": 60, **WATCHED}, faulty(14000), storage=tmp_path / "file" / "state").run(143)
     assert len(rig.host.events("storage_failed")) == 1 and len(rig.host.slots) == 14000
-    assert rig.ask("set", changes={"max_wait": 1}) == {"restarted": False, "saved": False}
+    assert rig.set({"max_wait": 1}) == {"restarted": False, "saved": False}
 
 
 def test_a_live_setting_loses_no_row_and_outlives_a_power_cut(tmp_path):
@@ -141,7 +141,7 @@ def test_a_live_setting_loses_no_row_and_outlives_a_power_cut(tmp_path):
         "monitor.sensitivity": 0.5,
         "monitor.pin": 3,
     }
-    assert rig.ask("set", changes=changes) == {"restarted": False, "saved": True}
+    assert rig.set(changes) == {"restarted": False, "saved": True}
     last = rig.run(32).host.of(Block)[-1]
     assert rig.host.slots.tolist() == list(range(4000)) and not rig.host.of(Gap) and 3 in rig.levels
     assert (rig.node.pipeline.pca.half_life, rig.node.pipeline.pca.n_samples_seen_) == (None, 4000)
@@ -152,13 +152,13 @@ def test_a_live_setting_loses_no_row_and_outlives_a_power_cut(tmp_path):
 
 def test_a_setting_that_restarts_the_stream_keeps_what_was_learned():
     rig = Rig(WATCHED).run(10)
-    assert rig.ask("set", changes={"half_life": "10s", "batch_size": 16})["restarted"]
+    assert rig.set({"half_life": "10s", "batch_size": 16})["restarted"]
     pipeline = rig.run(1).node.pipeline
     assert (pipeline.pca.half_life, pipeline.monitor.status) == (
         1000,
         "watching",
     ) and pipeline.pca.n_samples_seen_ > 1000
-    assert not rig.ask("set", changes={"k": 2, "monitor.half_life": "1min"})["restarted"]
+    assert not rig.set({"k": 2, "monitor.half_life": "1min"})["restarted"]
     assert rig.node.pipeline.monitor.half_life == 6000
     assert rig.run(31).host.of(Block)[-1].scores.shape[1] == 2 and rig.node.pipeline.monitor.status == "watching"
     assert [gap.cause for gap in rig.host.of(Gap)] == ["restart"] and len(rig.host.slots) == 4000
@@ -179,9 +179,27 @@ def test_a_setting_that_restarts_the_stream_keeps_what_was_learned():
     ],
 )
 def test_a_wrong_setting_is_refused_and_changes_nothing(tmp_path, changes, words):
+    refused(tmp_path, lambda rig: rig.set(changes), words)
+
+
+@pytest.mark.parametrize(
+    "changes, words",
+    [
+        ({"k": 13}, "only 12 channels"),
+        ({"k": 13, "batch_size": 8}, "only 12 channels"),
+        ({"half_life": "soon"}, "'soon'"),
+        ({"k": 2, "max_error": [1]}, "12"),
+        ({"max_error": 0.1, "checkpoint": []}, "TypeError"),
+    ],
+)
+def test_the_board_undoes_a_setting_that_no_laptop_checked_and_that_fails(tmp_path, changes, words):
+    refused(tmp_path, lambda rig: rig.ask("set", changes=changes), words)
+
+
+def refused(tmp_path, change, words):
     rig = Rig(WATCHED, storage=tmp_path).run(9)
     config = json.dumps(rig.node.config)
-    assert words in rig.ask("set", changes=changes)["error"]
+    assert words in change(rig)["error"]
     monitor = rig.run(33).node.pipeline.monitor
     assert json.dumps(rig.node.config) == config and (monitor.status, monitor.sensitivity) == ("watching", 1)
     assert len(rig.host.slots) == rig.node.pipeline.pca.n_samples_seen_ == 4000 and not list(tmp_path.glob("settings*"))
@@ -196,5 +214,5 @@ def test_a_frozen_model_stays_through_rows_relearning_and_a_power_cut(tmp_path):
     for node in rig.run(5).node, Rig(WATCHED, storage=tmp_path).run(5).node:
         np.testing.assert_allclose(node.pipeline.pca.components_, pca.components_, atol=1e-6)
     assert not rig.host.of(Gap) and rig.host.of(Block)[-1].scores.shape[1] == 3
-    rig.ask("set", changes={"frozen": False})
+    rig.set({"frozen": False})
     assert rig.run(1).node.pipeline.pca.n_samples_seen_ > 640

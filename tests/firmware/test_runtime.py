@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from isapca.firmware import bench
 from isapca_host import Board, UserError, ports
 from isapca_host.items import Gap
-from isapca_host.provision import payload
+from isapca_host.provision import benching, payload
+from isapca_host.provision.scripts import bench
 from tools import flash_image, runtimes
 from tools.benchmarks import soak
 from tools.emulator import Emulator
@@ -113,12 +113,12 @@ def test_the_heap_does_not_grow():
 
 
 def test_the_bench_times_every_stage_of_a_watching_board():
-    rig = bench.Rig(8, 3, {})
+    rig = bench.Rig(8, benching.settings(3))
     for _ in range(5):
         rig.fill()
         rig.work()
     assert rig.node.pipeline.pca.n_samples_seen_ == 5 * 32
-    result = bench.run(8, 3, blocks=8)
+    result = bench.run(8, benching.settings(3), None, 8)
     assert result["monitor"] == "watching" and result["bounded_bytes_per_row"] > result["bytes_per_row"] > 0
     assert (
         all(result["stages"][stage] > 0 for stage in ("learn", "monitor", "encode")) and result["all"] > result["learn"]

@@ -5,23 +5,21 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+from isapca_host.provision import benching
 from tools import device_suite, runtimes
 from tools.emulator import Emulator
 
 SHAPES = (8, 3), (52, 4), (128, 5)
 _BASELINE = Path(__file__).with_name("algorithm_1.py").read_text() + "print(microseconds_per_row({}, {}))"
-_BENCH = """
-import json
-from isapca.firmware.bench import run
-print(json.dumps(run({}, {}, {!r}, {}, dict(monitor=dict(enabled={}, commission=512)))))
-"""
+_PRINT = "\nimport json\nprint(json.dumps(result))"
 
 
 def cells(execute: Callable[[str], str], shape: tuple[int, int], kernels: str, blocks: int) -> str:
     """Where the whole firmware does not fit, it is tried without the monitor."""
     for monitor in True, False:
         try:
-            got = json.loads(execute(_BENCH.format(*shape, kernels, blocks, monitor)))
+            program = benching.program(*shape, kernels, blocks, monitor={"enabled": monitor, "commission": 512})
+            got = json.loads(execute(program + _PRINT))
         except runtimes.ScriptError as error:
             if "MemoryError" not in str(error):
                 raise

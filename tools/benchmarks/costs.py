@@ -5,17 +5,12 @@ import json
 
 from isapca.firmware import settings
 from isapca.sensors.sampler import buffer_rows
-from isapca_host.provision import costs
+from isapca_host.provision import benching, costs
 from tools import runtimes
 
 # Channels, components, and rows in a block.
 SHAPES = (4, 2, 32), (12, 3, 32), (24, 8, 32), (64, 4, 32), (64, 4, 8), (128, 5, 32)
-SCRIPT = """
-import json, sys
-from isapca.firmware.bench import run
-result = run({0}, {1}, blocks=8, config={{"batch_size": {2}}})
-print(json.dumps([sys.implementation.name, result]))
-"""
+_PRINT = "\nimport json, sys\nprint(json.dumps([sys.implementation.name, result]))"
 
 
 def main() -> None:
@@ -27,7 +22,7 @@ def main() -> None:
         for channels, k, block in SHAPES:
             shape = f"{channels}, {k}, {block}"
             try:
-                runtime, result = json.loads(execute(SCRIPT.format(channels, k, block)))
+                runtime, result = json.loads(execute(benching.program(channels, k, None, 8, batch_size=block) + _PRINT))
             except runtimes.ScriptError as error:
                 print(f"{shape:<14}{str(error).splitlines()[-1]}", flush=True)
                 continue

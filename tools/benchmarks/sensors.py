@@ -4,8 +4,8 @@ import argparse
 import json
 from typing import Any
 
-from isapca.sensors.checks import check
 from isapca_sim.chips import SimulatedHardware
+from isapca_sim.config.sensors import check
 from tools import runtimes
 
 UART = {"tx": 8, "rx": 9, "baud": 115200}
@@ -30,9 +30,10 @@ kernels.current()
 us = getattr(time, "ticks_us", None) or (lambda: time.monotonic_ns() // 1000)
 gc.collect()
 heap = gc.mem_alloc()
-from isapca.sensors import Sampler, open_hardware, open_sources
+from isapca.platform import open_board
+from isapca.sensors import Sampler, open_sources
 config = json.loads(CONFIG)
-hardware = open_hardware()
+hardware = open_board()
 sampler = Sampler(open_sources(config, hardware), hardware.clock, config["rate"])
 for rows in 3, 12:
     gc.collect()

@@ -12,17 +12,16 @@ import numpy as np
 
 from isapca_host.decoder import Decoder
 from isapca_host.items import Block
+from isapca_host.provision import benching, payload
 from isapca_sim import Plant, VirtualBoard
 from tools import runtimes
 
-# Alarms, evidence, checkpoints, requests and hosts that come and go all take their turn, and their code is
-# loaded and unloaded each time, as on a tight heap.
+# Alarms, evidence, checkpoints, requests and hosts that come and go all take their turn.
 LONG_RUN = """
 import gc, json, struct
 from isapca.firmware import control, state
-from isapca.firmware.bench import Rig
 
-rig = Rig(CHANNELS, 4, {"checkpoint": 60}, "state")
+rig = Rig(CHANNELS, SETTINGS, "state")
 node, read, heaps, alarms = rig.node, rig.source.read, [0] * 10, 0
 requests = [{"do": "pull"}, {"do": "info"}, {"do": "set", "changes": {"max_wait": 100}}, {"do": "restart"}]
 
@@ -30,9 +29,9 @@ def faulty(now):
     read(now)
     rig.source.values[1] += 30 * (block % 100 == 60)
 
-rig.source.read, node.tight = faulty, True
+rig.source.read = faulty
 for block in range(BLOCKS):
-    rig.fill(block % 20 == 0)
+    rig.fill()
     if 55 <= block % 200 < 95:
         rig.inbound = b""
     elif block % 200 < 40 and block % 10 == 5:
@@ -49,7 +48,8 @@ print(json.dumps({"heaps": heaps, "alarms": alarms, "rows": node.pipeline.pca.n_
 
 
 def on_micropython(blocks: int, channels: int = 16, heap: str = "400k") -> dict:
-    script = f"BLOCKS, CHANNELS = {blocks}, {channels}\n{LONG_RUN}"
+    given = blocks, channels, benching.settings(4, checkpoint=60, monitor={})
+    script = f"{payload.script('bench')}\nBLOCKS, CHANNELS, SETTINGS = {given!r}\n{LONG_RUN}"
     return json.loads(runtimes.run("unix", script, heap=heap))
 
 

@@ -1,18 +1,15 @@
-"""Builds a node's pipeline from its settings and its checkpoints. A board loads this only while it does so."""
+"""Builds a node's pipeline from its settings and from what it has learned."""
 
 import gc
-import sys
-from array import array
 from binascii import crc32
 
+import isapca
 from isapca import kernels
-from isapca.firmware.heap import OCCASIONAL, chain_names
-from isapca.firmware.journal import Journal
+from isapca.firmware import parts
 from isapca.firmware.node import fresh_number
-from isapca.firmware.parts import bounds, new_model, new_monitor
+from isapca.firmware.outbox import LARGEST
 from isapca.firmware.pipeline import Pipeline
-from isapca.firmware.settings import resolve
-from isapca.rows import Rows
+from isapca.platform import ON_LAPTOP, free_heap
 from isapca.wire.encoder import Encoder
 
 TYPE_CHECKING = False
@@ -21,74 +18,131 @@ if TYPE_CHECKING:
     from typing import Any
 
     from isapca.firmware.node import Node
+    from isapca.firmware.seams import RowSource, Table
 
-    Table = dict[str, Any]
+_BOOTS = 1 << 30  # as the wire limits them
+_WORKING_BYTES = 400  # for each channel: what the first block takes, and then a copy of the model
 
 
-def start(node: "Node", config: "Table", records: "Table | None" = None) -> None:
-    """Starts a new stream from a checked config, with the given checkpoint records or else those on the flash."""
-    node.stop()
+def configure(node: "Node", config: "Table", flashed: int) -> "Table":
+    """Gives the node its config, as `isapca set` last changed it, and returns the settings to start with.
+
+    What the laptop has stored belongs to one config file, whose checksum is `flashed`.
+    """
+    node.config, node.flashed = config, flashed
+    for record in (node.storage.load("settings"), node.storage.read("resolved")) if node.storage else ():
+        if record and record.get("flashed") == flashed:
+            node.config = record.get("config", config)
+            return settings_of(node.config, record.get("resolved"))
+    return settings_of(config, None)
+
+
+def settings_of(config: "Table", resolved: "Table | None") -> "Table":
+    """`resolved` is what the laptop made of the config's defaults and durations, if it has seen them."""
+    if resolved and resolved["by"] == isapca.__version__:
+        return dict(config, **resolved)
+    from isapca.firmware.settings import resolve
+
+    return resolve(config)
+
+
+def start(node: "Node", settings: "Table", states: "Table | None" = None) -> None:
+    """Starts a new stream, with the given states of the model and the monitor, or else those on the flash."""
+    node.pipeline = None
+    _share_poll(bool)  # lets go of the sampler
     gc.collect()
-    node.config, settings = config, resolve(config)
-    sampler = node.open_sampler(settings)
-    if hasattr(gc, "mem_free") and not node.settings:
-        _reserve_block(len(sampler.names), settings["batch_size"])
-    node.boot = (node.boot + fresh_number()) & 0x3FFFFFFF
-    node.channels = crc32("\n".join(list(sampler.names) + list(sampler.units)).encode())
-    pipeline = build(settings, sampler, node.link.outbox.put, node.board, node.boot)
-    events = [_restore(node, pipeline, settings, name, records) for name in ("model", "monitor")]
-    _prepare(node, pipeline, settings)
-    adopt(node, pipeline, settings)
+    sampler, journal = node.open_sampler(settings), node.journal
+    journal.boot = (journal.boot + fresh_number()) % _BOOTS
+    journal.channels = crc32("\n".join(list(sampler.names) + list(sampler.units)).encode())
+    pipeline = _unequipped(settings, sampler, node.link.outbox.put, node.board, journal.boot)
+    _equip(node, pipeline, settings, states)
+    _adopt(node, pipeline, settings)
+    _claim_outbox(node, settings["buffer"], len(sampler.names))
+    node.pipeline, node.link.newcomer = pipeline, True
     if node.fault:
-        events.append({"kind": "restarted", "slot": 0, "cause": node.fault})
-    node.link.expect_newcomer()
-    node.share_poll(sampler.poll)
-    node.pipeline, node.fault = pipeline, None
-    sampler.events += [event for event in events if event]
-
-
-def _reserve_block(width: int, count: int) -> None:
-    """The kernels keep one scaled block. Later on, the heap may have no piece that large."""
-    ones = array("f", [1] * width)
-    kernels.current().scale(Rows(memoryview(array("f", range(width * count))), count), ones, ones)
-
-
-def _prepare(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
-    """Does the slow things that would cost samples later, and decides how to use the heap."""
-    width = len(pipeline.sampler.names)
+        node.announce("restarted", cause=node.fault)
+    node.fault = None
     try:
-        if storage := node.storage():
-            storage.prepare()
+        if node.storage:
+            node.storage.prepare()
     except OSError as error:
-        node.storage_fault = str(error)
-        pipeline.sampler.events.append({"kind": "storage_failed", "slot": 0, "reason": str(error)})
-    node.journal = node.journal or Journal(node)
-    if not hasattr(gc, "mem_free"):
-        return node.link.outbox.allocate(node.link.outbox.LARGEST)
-    chain_names(pipeline.sampler.names)
-    if pipeline.monitor and (settings["batch_size"] != 32 or settings["max_wait"] * settings["rate"] < 32):
-        __import__("isapca.monitor.rowwise")
+        node.storage_failed(error)
     gc.collect()
-    node.tight = gc.mem_free() < 60_000 + 400 * width
-    for name in () if node.tight and sys.implementation.name == "micropython" else OCCASIONAL.split():
-        if pipeline.monitor or "monitor" not in name:
-            __import__("isapca." + name)
-    node.unclaimed = 0 if node.settings else settings["buffer"]
+    _share_poll(sampler.poll)
 
 
-def build(settings: "Table", sampler: "Any", send: "Callable[[bytes], None]", board: str, boot: int) -> Pipeline:
-    names = sampler.names
-    pca, monitor = new_model(settings, sampler), new_monitor(settings, sampler)
-    encoder = Encoder(
-        send, settings.get("name", board), boot, names, sampler.units, sampler.period, bounds(settings, names)
+def alter(node: "Node", settings: "Table", states: "Table | None") -> None:
+    """Goes on with the same stream. With `states`, the model and the monitor are made anew from them."""
+    pipeline = node.pipeline
+    if states:
+        _equip(node, pipeline, settings, states)
+    if settings["max_error"] != node.settings["max_error"]:
+        pipeline.encoder.set_max_error(parts.bounds(settings, pipeline.sampler.names))
+        node.settings = dict(node.settings, max_error=settings["max_error"])  # in case the rest fails, and is undone
+    _adopt(node, pipeline, settings)
+
+
+def build(settings: "Table", sampler: "RowSource", send: "Callable[[bytes], None]", board: str, boot: int) -> Pipeline:
+    """A pipeline that has learned nothing, for use without a node."""
+    pipeline = _unequipped(settings, sampler, send, board, boot)
+    pipeline.pca, pipeline.monitor = _part("model", pipeline, settings, None), None
+    pipeline.monitor = _part("monitor", pipeline, settings, None)
+    return pipeline
+
+
+def _unequipped(
+    settings: "Table", sampler: "RowSource", send: "Callable[[bytes], None]", board: str, boot: int
+) -> Pipeline:
+    name, bounds = settings.get("name", board), parts.bounds(settings, sampler.names)
+    return Pipeline(
+        sampler, None, None, Encoder(send, name, boot, sampler.names, sampler.units, sampler.period, bounds)
     )
-    return Pipeline(sampler, pca, monitor, encoder)
 
 
-def adopt(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
+def _equip(node: "Node", pipeline: Pipeline, settings: "Table", states: "Table | None") -> None:
+    pipeline.pca = pipeline.monitor = None
+    pipeline.pca = _restored("model", node, pipeline, settings, states)
+    if settings["monitor"].get("enabled", True):
+        pipeline.monitor = _restored("monitor", node, pipeline, settings, states)
+
+
+def _part(name: str, pipeline: Pipeline, settings: "Table", state: "Table | None") -> "Any":
+    if name == "model":
+        return parts.new_model(settings, pipeline.sampler, state)
+    monitor = parts.new_monitor(settings, pipeline.sampler)
+    if state:
+        monitor.restore(state)
+    return monitor
+
+
+def _restored(name: str, node: "Node", pipeline: Pipeline, settings: "Table", states: "Table | None") -> "Any":
+    """A part whose state does not fit the settings starts from nothing, unless that state was pushed."""
+    try:
+        return _part(name, pipeline, settings, states[name] if states else _checkpoint(node, name))
+    except (ValueError, KeyError, TypeError) as error:
+        if states and name == "model" and "pushed" in states:
+            raise
+        reason = str(error)
+    part = _part(name, pipeline, settings, None)  # raises if the settings were to blame
+    if node.storage and not states:
+        pipeline.sampler.events.append({"kind": "set_aside", "slot": 0, "part": name, "reason": reason})
+        try:
+            node.storage.set_aside(name)
+        except OSError:
+            pass  # the next checkpoint reports a flash that refuses
+    return part
+
+
+def _checkpoint(node: "Node", name: str) -> "Table | None":
+    record = node.storage.load(name) if node.storage else None
+    if record and record["channels"] != node.journal.channels:
+        raise ValueError("it is from other channels")
+    return record and record["state"]
+
+
+def _adopt(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
     """Takes up the settings that need nothing rebuilt."""
-    sampler, monitor, tuning = pipeline.sampler, pipeline.monitor, settings["monitor"]
-    number = tuning.get("pin")
+    sampler, number = pipeline.sampler, settings["monitor"].get("pin")
     if number != node.settings.get("monitor", {}).get("pin"):
         pin = None if number is None else node.hardware.pin(number)
         if node.alarm_pin:
@@ -97,35 +151,21 @@ def adopt(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
     node.settings = settings
     node.checkpoint_rows = int(settings["checkpoint"] / sampler.period)
     node.checkpoint_slot = sampler.slot + node.checkpoint_rows
-    sampler.max_wait = settings["max_wait"]
+    sampler.limit_wait(settings["max_wait"])
     pipeline.learning = not (settings["frozen"] and pipeline.pca.n_samples_seen_)
-    if monitor:
-        monitor.sensitivity, monitor.learning = tuning.get("sensitivity", 1.0), tuning.get("learning", "normal")
 
 
-def _restore(node: "Node", pipeline: Pipeline, settings: "Table", name: str, records: "Table | None") -> "Table | None":
-    """Returns an event if the checkpoint does not fit, and has been set aside."""
-    if name == "monitor" and not pipeline.monitor:
-        return None
-    storage = node.storage()
-    try:
-        saved = records[name] if records else storage and storage.load(name)
-        if not saved:
-            return None
-        if saved["channels"] != node.channels:
-            raise ValueError("it is from other channels")
-        if name == "model":
-            pipeline.pca = new_model(settings, pipeline.sampler, saved["state"])
-        else:
-            pipeline.monitor.restore(saved["state"])
-        return None
-    except (ValueError, KeyError, TypeError) as error:
-        reason = str(error)
-    if name == "monitor":
-        pipeline.monitor = new_monitor(settings, pipeline.sampler)
-    try:
-        if storage and not records:
-            storage.set_aside(name)
-    except OSError as error:
-        node.storage_fault = str(error)
-    return {"kind": "set_aside", "slot": 0, "part": name, "reason": reason}
+def _claim_outbox(node: "Node", share: float, width: int) -> None:
+    gc.collect()
+    size = LARGEST if ON_LAPTOP else min(LARGEST, int(share * (free_heap() - _WORKING_BYTES * width)))
+    while size > node.link.outbox.size:
+        try:
+            node.link.outbox.allocate(size)
+        except MemoryError:
+            size -= size >> 2  # the free heap is in pieces
+
+
+def _share_poll(poll: "Callable[[], object]") -> None:
+    """A laptop may run several boards on the one set of kernels, and none of them misses a row."""
+    if not ON_LAPTOP:
+        kernels.set_poll(poll)

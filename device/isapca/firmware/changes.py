@@ -1,50 +1,44 @@
-"""The commands that change a node. Each either takes full effect or leaves the node as it was."""
+"""The commands that change a node. Each either takes full effect or leaves the node as it was.
+
+The laptop has checked what they bring.
+"""
 
 from isapca.firmware import assembly, parts
-from isapca.firmware.settings import check, merge, resolve
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from isapca.firmware.node import Node
+    from isapca.firmware.seams import Table
 
-    Table = dict[str, Any]
-
-_FLASHED = "version", "board", "sensor", "i2c", "buffer", "kernels"
-_RESTARTING = "rate", "batch_size", "name"
+_FLASHED = "version board sensor i2c buffer kernels"
+_RESTARTING = "rate batch_size name"
+_LIVE = "max_error max_wait checkpoint watchdog monitor.pin"  # these leave the model and the monitor as they are
 
 
 def do_set(node: "Node", request: "Table") -> "Table":
     changes = request["changes"]
+    restart, rebuild = not node.pipeline, False
     for key in changes:
-        # On a tight heap a new pipeline may not fit where the old one was, and then neither may the old one.
-        if key.split(".")[0] in _FLASHED or (key in _RESTARTING and node.tight and node.pipeline):
+        if key.split(".")[0] in _FLASHED.split():
             raise ValueError("%s cannot change while this board runs: edit the config and run `isapca flash`" % key)
-    config = _changed(node, changes)
-    restarted = not node.pipeline or any([key in _RESTARTING for key in changes])
-    if restarted:
-        _restart(node, config)
-        rebuilt = True
-    else:
-        rebuilt = _apply(node, config)
-    _announce(node, "settings", changes=changes)
-    return {"restarted": restarted, "saved": _remember(node, rebuilt)}
+        restart |= key in _RESTARTING.split()
+        rebuild |= key not in _LIVE.split()
+    if restart and node.pipeline:
+        node.flush()
+    _change(node, request, restart, _states(node) if rebuild else None)
+    node.announce("settings", changes=changes)
+    return {"restarted": restart, "saved": _remember(node, request, rebuild)}
 
 
 def do_push(node: "Node", request: "Table") -> "Table":
     """The host has already put the model's channels in the board's order."""
-    pipeline, state = node.pipeline, request["state"]
-    if request["boot"] != node.boot:
+    if request["boot"] != node.journal.boot:
         raise ValueError("the board restarted during the push: try again")
-    if state["channels"] != len(pipeline.sampler.names) or not state["seen"]:
+    if request["state"]["channels"] != len(node.pipeline.sampler.names) or not request["state"]["seen"]:
         raise ValueError("this is not a model of the board's channels")
-    config = _changed(node, request["changes"])
-    pca = parts.new_model(resolve(config), pipeline.sampler, state)
-    state.clear()  # the checkpoint needs its room
-    _apply(node, config, pca)
-    _announce(node, "pushed", frozen=not pipeline.learning)
-    return {"saved": _remember(node, True)}
+    _change(node, request, False, _states(node), request.pop("state"))
+    node.announce("pushed", frozen=not node.pipeline.learning)
+    return {"saved": _remember(node, request, True)}
 
 
 def do_accept(node: "Node", request: "Table") -> "Table":
@@ -66,78 +60,57 @@ def do_relearn(node: "Node", request: "Table") -> "Table":
     return {"model": pipeline.learning, "monitor": bool(pipeline.monitor)}
 
 
-def _changed(node: "Node", changes: "Table") -> "Table":
-    config = merge(node.config, changes)
-    check(config)
-    monitor = node.pipeline and node.pipeline.monitor
-    if monitor and "k" not in config.get("monitor", {}) and "monitor.k" not in changes:
-        # A new k for compression must not make the monitor forget what normal is.
-        same = monitor.n_components == parts.components(config, monitor.n_channels)
-        return config if same else merge(config, {"monitor.k": monitor.n_components})
-    return config
+def merge(config: "Table", changes: "Table") -> "Table":
+    """`config` with `changes`, whose keys may reach into a table, as "monitor.pin" does. None removes a key."""
+    merged = dict(config)
+    for key, value in changes.items():
+        table = merged
+        if "." in key:
+            name, key = key.split(".", 1)
+            inner = merged.get(name)
+            table = merged[name] = dict(inner) if isinstance(inner, dict) else {}
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
+    return merged
 
 
-def _apply(node: "Node", config: "Table", pca: "Any" = None) -> bool:
-    """Swaps in what the config changes, and `pca` if given. Says whether the model or the monitor is a new one."""
-    pipeline, old, new = node.pipeline, node.settings, resolve(config)
-    before = pipeline.pca, pipeline.monitor
-    monitor = pipeline.monitor
-    if not pca and _differ(old, new, "k rule"):
-        pca = parts.new_model(new, pipeline.sampler)
-        if (pca.n_components, not pca.paper_settings) == (pipeline.pca.n_components, not pipeline.pca.paper_settings):
-            pca = None
-    if not pca and _differ(old, new, "half_life sparsity paper frozen"):
-        pca = parts.new_model(new, pipeline.sampler, pipeline.pca.state())
-    if _differ(old["monitor"], new["monitor"], "enabled k half_life commission run_channel run_above settle"):
-        monitor = parts.new_monitor(new, pipeline.sampler)
-        if monitor and pipeline.monitor and monitor.n_components == pipeline.monitor.n_components:
-            monitor.restore(pipeline.monitor.state())
+def _states(node: "Node") -> "Table | None":
+    pipeline = node.pipeline
+    return pipeline and {"model": pipeline.pca.state(), "monitor": pipeline.monitor and pipeline.monitor.state()}
+
+
+def _change(
+    node: "Node", request: "Table", restart: bool, states: "Table | None", pushed: "Table | None" = None
+) -> None:
+    """The old parts make room for the new ones, so a failure builds them again from their `states`."""
+    config = merge(node.config, request["changes"])
+    settings = assembly.settings_of(config, request.get("resolved"))
+    before, running = node.settings, bool(node.pipeline)
+    apply = assembly.start if restart else assembly.alter
     try:
-        pipeline.pca, pipeline.monitor = pca or pipeline.pca, monitor
-        assembly.adopt(node, pipeline, new)
-        if _differ(old, new, "max_error"):
-            pipeline.encoder.set_max_error(parts.bounds(new, pipeline.sampler.names))
-    except Exception:
-        pipeline.pca, pipeline.monitor = before
-        assembly.adopt(node, pipeline, old)
-        raise
+        apply(node, settings, dict(states, model=pushed, pushed=True) if states and pushed else states)
+    except Exception as error:
+        if running:
+            try:
+                apply(node, before, states)
+            except Exception:
+                node.fail(error)
+        raise error
     node.config = config
-    return bool(pca) or monitor is not before[1]
 
 
-def _differ(old: "Table", new: "Table", keys: str) -> bool:
-    return any([old.get(key, "") != new.get(key, "") for key in keys.split()])
-
-
-def _restart(node: "Node", config: "Table") -> None:
-    """Rebuilds the pipeline around what it has learned."""
-    old = node.config
-    records = node.pipeline and {
-        name: part and {"channels": node.channels, "state": part.state()}
-        for name, part in (("model", node.pipeline.pca), ("monitor", node.pipeline.monitor))
-    }
-    try:
-        assembly.start(node, config, records)
-    except Exception:
-        node.config = old
-        if records:
-            assembly.start(node, old, records)
-        raise
-
-
-def _remember(node: "Node", with_checkpoint: bool) -> bool:
-    storage = node.storage()
-    if not storage:
+def _remember(node: "Node", request: "Table", with_checkpoint: bool) -> bool:
+    if not node.storage:
         return False
     if with_checkpoint:
         node.checkpoint()
     try:
-        storage.save("settings", {"flashed": node.flashed, "config": node.config})
+        node.storage.save(
+            "settings", {"flashed": node.flashed, "config": node.config, "resolved": request.get("resolved")}
+        )
     except OSError as error:
-        node.storage_fault = str(error)
+        node.storage_failed(error)
         return False
     return not (with_checkpoint and node.storage_fault)
-
-
-def _announce(node: "Node", kind: str, **details: "Any") -> None:
-    node.pipeline.send_note(dict(details, kind=kind, slot=node.pipeline.sampler.slot))

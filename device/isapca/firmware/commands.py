@@ -1,76 +1,61 @@
 """What a host may ask of a node."""
 
-import gc
 import sys
 
 import isapca
 from isapca import kernels
-from isapca.firmware.heap import PASSING, unload
+from isapca.firmware.control import REVISION
+from isapca.platform import free_heap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from isapca.firmware.node import Node
-
-    Table = dict[str, Any]
+    from isapca.firmware.seams import Table
 
 
 def obey(node: "Node", request: "Table") -> "Table":
-    name, pipeline = request.get("do"), node.pipeline
+    name = request.get("do")
     if name == "info":
         return _info(node)
-    if name != "set" and not pipeline:
+    if name != "set" and not node.pipeline:
         raise ValueError("the firmware is not running: %s" % node.fault)
     if name == "restart":
-        node.link.expect_newcomer()
+        node.link.newcomer = True
         return {}
     if name == "pull":
-        if not pipeline.pca.n_samples_seen_:
+        if not node.pipeline.pca.n_samples_seen_:
             raise ValueError("the board has not learned a model yet: try again after its first block")
-        return {"state": pipeline.pca.state(), "names": list(pipeline.sampler.names)}
+        return {"state": node.pipeline.pca.state(), "names": node.pipeline.sampler.names}
     if name in ("set", "push", "accept", "relearn"):
-        del pipeline  # a restart needs its memory
-        try:
-            from isapca.firmware import changes
+        from isapca.firmware import changes  # most boards never need it
 
-            return getattr(changes, "do_" + name)(node, request)
-        finally:
-            unload(PASSING)
+        return getattr(changes, "do_" + name)(node, request)
     raise ValueError("this firmware has no command %r: update it with `isapca flash`" % (name,))
 
 
 def _info(node: "Node") -> "Table":
-    box, runtime = node.link.outbox, sys.implementation
+    box, runtime, pipeline = node.link.outbox, sys.implementation, node.pipeline
     info = {
         "version": isapca.__version__,
+        "revision": REVISION,
         "runtime": "%s %d.%d.%d" % (runtime.name, runtime.version[0], runtime.version[1], runtime.version[2]),
         "machine": getattr(runtime, "_machine", sys.platform),
         "board": node.config.get("name", node.board),
-        "boot": node.boot,
+        "boot": node.journal.boot,
         "fault": node.fault,
         "storage_fault": node.storage_fault,
         "config": node.config,
         "buffer_size": box.size,
         "buffered": box.head - box.tail,
-        "notes_waiting": len(node.journal.entries) if node.journal else 0,
+        "notes_waiting": len(node.journal.entries),
     }
     node.poll()
-    info["heap_free"] = gc.mem_free() if hasattr(gc, "mem_free") else None
-    pipeline = node.pipeline
+    info["heap_free"] = free_heap() or None
     if pipeline:
         sampler = pipeline.sampler
-        info.update(
-            kernels=kernels.current().NAME,
-            kernels_reason=kernels.reason,
-            names=list(sampler.names),
-            units=list(sampler.units),
-            period=sampler.period,
-            slot=sampler.slot,
-            missed=sampler.missed,
-            late=getattr(sampler, "late", 0),
-            lost_sensors=[source.name for source in getattr(sampler, "sources", ()) if source.lost],
-            learning=pipeline.learning,
-            monitor=pipeline.monitor.status if pipeline.monitor else None,
-        )
+        for name in "names", "units", "period", "slot", "missed", "late":
+            info[name] = getattr(sampler, name)
+        info["kernels"], info["kernels_reason"] = kernels.current().NAME, kernels.reason
+        info["lost_sensors"], info["learning"] = sampler.lost_sensors(), pipeline.learning
+        info["monitor"] = pipeline.monitor and pipeline.monitor.status
     return info

@@ -1,9 +1,10 @@
 """The layouts of control messages, for both ends of the link. docs/control.md has the rules."""
 
 VERSION = 1
+REVISION = 2  # of what a board understands within that version. The first firmware does not say its own
 
 # From the host.
-ACK, ACK_LAYOUT = 65, "<BIQB"  # run, position, flags
+ACK, ACK_LAYOUT, ACK_SIZE = 65, "<BIQB", 14  # run, position, flags
 AGAIN, LEAVING = 1, 2
 PUT, GET, CLOCK = 80, 71, 84  # a part of a request; a call for a part of its reply; a call for the time
 

@@ -1,49 +1,54 @@
 """The board's end of the serial link. It never waits for the host."""
 
 import struct
-from binascii import crc32
+from binascii import a2b_base64, crc32
 
-from isapca.firmware import control
+from isapca.firmware.control import ACK, ACK_LAYOUT, ACK_SIZE, AGAIN, FAULT, LEAVING, MARK, MARK_LAYOUT, VERSION
 from isapca.firmware.outbox import Outbox
-from isapca.sensors.clock import since
+from isapca.platform.clock import MASK
 from isapca.wire import frames
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Callable
+
+    from isapca.platform.seams import Console
 
 _SILENCE_MS = 3000
-_LISTENER_BLOCKS = 32
-# Operating systems buffer at least this much for a program that has stopped reading.
-_WINDOW = 2048
+_LISTENER_BLOCKS = 32  # a host that only listens can join this often
+_WINDOW = 2048  # operating systems buffer at least this much for a program that has stopped reading
+_LONGEST_LINE = 360
+_LONGEST_FAULT = 400
+_CRC_SIZE = 4
+_INTACT = 0x2144DF1C  # the CRC-32 of any bytes that end in their own
 
 
 class Link:
     """Writes frames whenever the console takes them, and keeps them until a host acknowledges them.
 
-    `run` tells this stream's positions from those of an earlier start.
+    `run` tells this stream's positions from those of an earlier start. `answer` gets the host's other payloads, and
+    what it returns is sent ahead of the waiting frames.
     """
 
-    def __init__(self, console: "Any", clock: "Any", run: int) -> None:
+    def __init__(
+        self, console: "Console", ms: "Callable[[], int]", run: int, answer: "Callable[[bytes], bytes | None]"
+    ) -> None:
         self.outbox = Outbox()
-        self.attached = False
-        self._console = console
-        self._clock = clock
         self.run = run
-        self._commands = frames.CommandReader()
-        self._heard = 0
-        self._complained = clock.ms() - _SILENCE_MS
-        self._writing: Any = b""
-        self._reply = self._beat = b""
-        self._newcomer = True
+        self.attached = False
+        self.newcomer = True  # whether the next block must be one that a new host can start from
+        self._console, self._ms, self._answer = console, ms, answer
+        self._heard = self._complained = ms() - _SILENCE_MS
+        self._line = self._reply = b""
+        self._writing: bytes | memoryview = b""
+        self._following: bytes | memoryview = b""
+        self._beat = False
         self._blocks = self._after_start = 0
 
-    @property
     def busy(self) -> bool:
-        return bool(self._writing or self._reply or self._beat) or self.outbox.sent < self.outbox.head
-
-    def expect_newcomer(self) -> None:
-        self._newcomer = True
+        return (
+            bool(self._writing or self._following or self._reply or self._beat) or self.outbox.sent < self.outbox.head
+        )
 
     def restart_due(self) -> bool:
         """Call before each block. Says whether it must be one that a new host can start from."""
@@ -51,87 +56,99 @@ class Link:
         if self._blocks == 1:
             self._after_start = box.head
         if (
-            self._newcomer
+            self.newcomer
             or box.head - max(self._after_start, box.tail) > box.size >> 2
             or (box.lost == box.tail > 0 and not box.starts)
             or (self._blocks >= _LISTENER_BLOCKS and not self.attached)
         ):
-            self._newcomer = False
-            self._blocks = 1
+            self.newcomer = False
+            self._blocks = 0
             box.starts.append(box.head)
-            return True
         self._blocks += 1
-        return False
+        return self._blocks == 1
 
     def complain(self, text: str) -> None:
         """Repeats a fault every few seconds, when there is nothing else to send. A terminal shows it as a line."""
-        if not self.busy and not 0 <= since(self._clock.ms(), self._complained) < _SILENCE_MS:
-            self._complained = self._clock.ms()
-            self.reply(bytes((control.FAULT,)) + ("\r\n%s\r\n" % text[:400]).encode())
+        if not self.busy() and (self._ms() - self._complained) & MASK >= _SILENCE_MS:
+            self._complained = self._ms()
+            self._reply = frames.control(("%c\r\n%s\r\n" % (FAULT, text[:_LONGEST_FAULT])).encode())
 
-    def listen(self) -> "list[bytes] | None":
-        """Acts on acknowledgements and returns the host's other payloads, or None if no byte has come."""
+    def listen(self) -> bool:
+        """Acts on the host's lines, and says whether any byte has come."""
         data = self._console.read()
         if not data:
-            if self.attached and since(self._clock.ms(), self._heard) > _SILENCE_MS:
-                self._detach()
-            return None
-        others = []
-        for payload in self._commands.feed(data):
-            if len(payload) == 14 and payload[0] == control.ACK:
-                self._acknowledged(*struct.unpack(control.ACK_LAYOUT, payload)[1:])
-            else:
-                others.append(payload)
-        return others
-
-    def reply(self, payload: "bytes | None") -> None:
-        """Sends it ahead of the waiting frames."""
-        if payload:
-            self._reply = frames.control(payload)
+            if self.attached and (self._ms() - self._heard) & MASK > _SILENCE_MS:
+                self.attached, self.newcomer = False, True
+            return False
+        lines = (self._line + data).split(b"\n")
+        self._line = lines.pop()[-_LONGEST_LINE:]
+        for line in lines:
+            self._obey(_decoded(line))
+        return True
 
     def pump(self) -> bool:
         """Writes a little, and says whether the console took it."""
-        box = self.outbox
-        if not self._writing:
-            if self._reply:
-                data, self._reply = self._reply, b""
-            elif self._beat:
-                data, self._beat = self._beat, b""
-            elif box.sent < box.head:
-                start = box.sent
-                segment = box.take()
-                # The zero parts the first frame from any text that was printed before it.
-                data = b"\0" + segment + (self._mark(start, segment) if self.attached else b"")
-            else:
-                return False
-            self._writing = memoryview(data)
-        written = self._console.write(self._writing, self.attached and box.sent - box.tail < _WINDOW)
-        self._writing = self._writing[written:] if written < len(self._writing) else b""
+        if not (self._writing or self._next()):
+            return False
+        trusted = self.attached and self.outbox.sent - self.outbox.tail < _WINDOW
+        data = memoryview(self._writing)
+        written = self._console.write(data, trusted)
+        self._writing = data[written:] if written < len(data) else b""
         return written > 0
+
+    def _next(self) -> bool:
+        """Chooses what to write next, if there is anything."""
+        start = self.outbox.sent
+        if self._following:
+            self._writing, self._following = self._following, b""
+        elif self._reply:
+            self._writing, self._reply = self._reply, b""
+        elif self._beat:
+            self._writing, self._beat = self._mark(start, b""), False
+        elif start == self.outbox.head:
+            return False
+        elif self.attached:
+            self._writing = self.outbox.take()
+            self._following = self._mark(start, self._writing)
+        else:
+            # The zero parts the first frame from any text that was printed before it.
+            self._writing, self._following = b"\0", self.outbox.take()
+        return True
+
+    def _obey(self, frame: bytes) -> None:
+        if len(frame) == ACK_SIZE + _CRC_SIZE and frame[0] == ACK:
+            _, run, position, flags = struct.unpack_from(ACK_LAYOUT, frame)
+            self._acknowledged(run, position, flags)
+        elif frame and (reply := self._answer(frame[:-_CRC_SIZE])):
+            self._reply = frames.control(reply)
 
     def _acknowledged(self, run: int, position: int, flags: int) -> None:
         box = self.outbox
-        self._heard = self._clock.ms()
-        known = run == self.run and position <= box.head
-        stuck = position <= box.tail
-        if known:
+        self._heard = self._ms()
+        # An empty mark shows a host that the board is alive, and whether the last segment went astray.
+        self._beat = position <= box.tail
+        if run == self.run and position <= box.head:
             box.release(position)
         elif not box.starts:
-            self._newcomer = True
-        if flags & control.LEAVING:
-            self._detach()
-        elif flags & control.AGAIN or not self.attached:
-            self.attached = True
+            self.newcomer = True
+        if flags & LEAVING:
+            self.attached = self._beat = False
+            self.newcomer = True
+        elif flags & AGAIN or not self.attached:
+            self.attached = self._beat = True
             box.sent = box.tail
-            self._beat = self._mark(box.sent, b"")
-        elif stuck:
-            # This shows a host that the board is alive, and whether the last segment went astray.
-            self._beat = self._mark(box.sent, b"")
 
-    def _detach(self) -> None:
-        self.attached = False
-        self._newcomer = True
+    def _mark(self, start: int, segment: "bytes | memoryview") -> bytes:
+        oldest = start <= self.outbox.tail
+        return frames.control(
+            struct.pack(MARK_LAYOUT, MARK, VERSION, self.run, start, len(segment), crc32(segment), oldest)
+        )
 
-    def _mark(self, start: int, segment: bytes) -> bytes:
-        fields = self.run, start, len(segment), crc32(segment), start <= self.outbox.tail
-        return frames.control(struct.pack(control.MARK_LAYOUT, control.MARK, control.VERSION, *fields))
+
+def _decoded(line: bytes) -> bytes:
+    """A command's payload and CRC, or nothing if the line is no whole command."""
+    try:
+        frame = a2b_base64(memoryview(line)[line.rfind(b"#") + 1 :])
+    except ValueError:
+        return b""
+    return frame if len(frame) > _CRC_SIZE and crc32(frame) == _INTACT else b""

@@ -1,7 +1,8 @@
 """The newest frames that no host has acknowledged."""
 
-_SEGMENT = 512
+LARGEST = 1 << 18
 _SMALLEST = 2048
+_SEGMENT = 512  # a damaged byte has about this much sent again
 
 
 class Outbox:
@@ -10,21 +11,18 @@ class Outbox:
     A host can start decoding only where the encoder restarted, so a full ring forgets up to the next such place.
     """
 
-    LARGEST = 1 << 18
-
     def __init__(self) -> None:
-        self.tail = self.sent = self.head = 0
+        self.tail = self.sent = self.head = self.size = 0
         self.lost = 0  # the ring overflowed up to here
         self.starts: list[int] = []
-        self.size = _SMALLEST
-        self._ring = bytearray(_SMALLEST)
-        self._view = memoryview(self._ring)
+        self.allocate(_SMALLEST)
 
     def allocate(self, size: int) -> None:
         """Makes the ring at least this large, and keeps what is in it."""
         if size > self.size:
-            kept, ring = self._copy(self.tail, self.head), bytearray(size)
-            self._ring, self._view, self.size, self.head = ring, memoryview(ring), size, self.tail
+            kept = self._between(self.tail, self.head) if self.size else b""
+            self._ring = bytearray(size)
+            self._view, self.size, self.head = memoryview(self._ring), size, self.tail
             self._append(kept)
 
     def put(self, frame: "bytes | memoryview") -> None:
@@ -35,42 +33,37 @@ class Outbox:
             self._make_room(self.head + count - self.size)
         self._append(frame)
 
-    def _append(self, frame: "bytes | memoryview") -> None:
-        count = len(frame)
-        at = self.head % self.size
-        fits = self.size - at
-        if count <= fits:
-            self._view[at : at + count] = frame
-        else:
-            self._view[at:] = frame[:fits]
-            self._view[: count - fits] = frame[fits:]
-        self.head += count
-
-    def take(self) -> bytes:
-        """The next few whole frames to send."""
-        end = self.head
-        if end - self.sent > _SEGMENT:
-            end = self._frame_end(self.sent + _SEGMENT)
-        start, self.sent = self.sent, end
-        return self._copy(start, end)
+    def take(self) -> memoryview:
+        """The next few whole frames to send. If the ring overflows before they are written, their CRCs fail."""
+        start, self.sent = self.sent, self.head
+        if self.head - start > _SEGMENT:
+            self.sent = self._frame_end(start + _SEGMENT)
+        return self._between(start, self.sent)
 
     def release(self, position: int) -> None:
         """Forgets what lies before `position`."""
         if position > self.tail:
             self.tail = position
-            self.sent = max(self.sent, position)
+            if position > self.sent:
+                self.sent = position
             while self.starts and self.starts[0] < position:
                 self.starts.pop(0)
 
-    def _copy(self, start: int, end: int) -> bytes:
+    def _append(self, frame: "bytes | memoryview") -> None:
+        at = self.head % self.size
+        self.head += len(frame)
+        if at + len(frame) > self.size:
+            self._view[at:] = frame[: self.size - at]
+            frame, at = frame[self.size - at :], 0
+        self._view[at : at + len(frame)] = frame
+
+    def _between(self, start: int, end: int) -> memoryview:
         at = start % self.size
-        stop = at + end - start
-        part = bytes(self._view[at:stop])
-        return part if stop <= self.size else part + bytes(self._view[: stop - self.size])
+        end += at - start
+        return self._view[at:end] if end <= self.size else memoryview(self._ring[at:] + self._ring[: end - self.size])
 
     def _make_room(self, needed: int) -> None:
-        later = [start for start in self.starts if start >= needed]
-        position = later[0] if later else self.head
+        position = min([start for start in self.starts if start >= needed] + [self.head])
         if needed <= self.sent < position:
             # A host that is merely slow to answer still gets every frame.
             position = self.sent
@@ -80,4 +73,4 @@ class Outbox:
     def _frame_end(self, position: int) -> int:
         at = position % self.size
         found = self._ring.find(b"\0", at)
-        return position + 1 + (found - at if found >= 0 else self.size - at + self._ring.find(b"\0"))
+        return position + 1 - at + (found if found >= 0 else self.size + self._ring.find(b"\0"))

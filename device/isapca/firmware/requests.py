@@ -3,88 +3,63 @@
 import io
 import struct
 
-from isapca.firmware import control
 from isapca.firmware import state as codec
-from isapca.firmware.commands import obey
-from isapca.firmware.node import Node, describe
+from isapca.firmware.control import GET, MAX_REQUEST, PART_LAYOUT, PART_SIZE, PUT, REPLY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
+
+    from isapca.firmware.seams import Table
 
 _REPLY_PART = 384
 
 
 class Requests:
-    def __init__(self, node: Node) -> None:
-        self.asked = 0
-        self._node = node
-        self._number = -1
+    """One request and its reply. `obey` is given a function that reads the request, and returns the reply."""
+
+    def __init__(self, obey: "Callable[[Callable[[], Table]], Table]") -> None:
+        self.forget()
+        self._obey = obey
+
+    def forget(self) -> None:
+        self.number = -1
         self._request: Any = None
-        self._received = 0
         self._reply: list[Any] = []
-        self._wanted: int | None = None
 
     def answer(self, payload: bytes) -> "bytes | None":
-        """Whatever a request raises goes to the host as {"error": message}."""
-        node = self._node
-        try:
-            request = self._receive(payload)
-            if request is not None:
-                node.poll()
-                if request.get("do") == "set" and node.pipeline:
-                    node.flush()  # here, not deeper: CircuitPython's stack holds about twenty calls
-                self._keep(obey(node, request))
-        except Exception as error:
-            self._keep({"error": describe(error)})
-            if not node.pipeline and not node.fault:
-                node.stop(error)
-        node.poll()
-        self.asked = node.hardware.clock.ms()
-        return self._response()
-
-    def _receive(self, payload: bytes) -> "dict[str, Any] | None":
-        self._wanted = None
-        if len(payload) < control.PART_SIZE:
+        kind, number, offset, total = struct.unpack_from(PART_LAYOUT, payload)
+        if kind == PUT and number != self.number and offset == 0:
+            self.number, self._request, self._reply = number, io.BytesIO(), []
+        if number != self.number or kind not in (PUT, GET):
             return None
-        kind, number, offset, total = struct.unpack_from(control.PART_LAYOUT, payload)
-        if kind == control.PUT and number != self._number and offset == 0:
-            self._number, self._request, self._received, self._reply = number, io.BytesIO(), 0, []
-        if number != self._number or kind not in (control.PUT, control.GET):
-            return None
-        self._wanted = offset if kind == control.GET else 0
-        if kind == control.GET or self._request is None or offset != self._received:
-            return None
-        if total > control.MAX_REQUEST:
-            raise ValueError("a request of %d bytes is too large" % total)
-        self._received += self._request.write(payload[control.PART_SIZE :])
-        if self._received < total:
-            return None
-        stream, self._request = self._request, None
-        stream.seek(0)
-        return codec.unpack(stream, total)
-
-    def _keep(self, reply: "dict[str, Any]") -> None:
-        self._node.poll()
-        self._request = None
-        self._reply = codec.pack(reply)
-
-    def _response(self) -> "bytes | None":
-        offset, total = self._wanted, sum([_size(piece) for piece in self._reply])
-        if offset is None:
-            return None
+        if kind == PUT and self._request is not None and offset == self._request.tell():
+            self._request.write(payload[PART_SIZE:])
+            if self._request.tell() >= total or total > MAX_REQUEST:
+                self._reply = codec.pack(self._obey(lambda: self._read(total)))
         if self._request is not None:
-            offset = self._received
-        elif offset >= total:
+            return struct.pack(PART_LAYOUT, REPLY, number, self._request.tell(), 0)
+        return self._part(offset if kind == GET else 0)
+
+    def _read(self, size: int) -> "Table":
+        stream, self._request = self._request, None
+        if size > MAX_REQUEST:
+            raise ValueError("a request of %d bytes is too large" % size)
+        stream.seek(0)
+        return codec.unpack(stream, size)
+
+    def _part(self, offset: int) -> "bytes | None":
+        part, total = b"", 0
+        for piece in self._reply:
+            item = 1 if isinstance(piece, bytes) else codec.FLOAT_SIZE
+            skip = offset + len(part) - total
+            if 0 <= skip < item * len(piece) and len(part) < _REPLY_PART:
+                # Only as much of an array is copied as may be needed.
+                items = memoryview(piece)[skip // item : (skip + _REPLY_PART) // item + 1]
+                part = (part + bytes(items)[skip % item :])[:_REPLY_PART]
+            total += item * len(piece)
+        if offset >= total:
             self._reply = []  # the host has it all
             return None
-        part, skip = b"", offset
-        for piece in self._reply:
-            if skip < _size(piece) and len(part) < _REPLY_PART:
-                part += bytes(piece)[skip : skip + _REPLY_PART - len(part)]
-            skip = max(0, skip - _size(piece))
-        return struct.pack(control.PART_LAYOUT, control.REPLY, self._number, offset, total) + part
-
-
-def _size(piece: "Any") -> int:
-    return len(piece) if isinstance(piece, bytes) else 4 * len(piece)
+        return struct.pack(PART_LAYOUT, REPLY, self.number, offset, total) + part

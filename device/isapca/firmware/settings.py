@@ -1,4 +1,4 @@
-"""A config's keys and defaults. Users write it as TOML, and a board keeps it as JSON."""
+"""A config's defaults and durations. The laptop resolves them; a board loads this only for a hand-written config."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ DEFAULTS = {
     "buffer": 0.3,
     "watchdog": False,
 }
+_NEVER = 1e12  # seconds
 _UNITS = (("ms", 0.001), ("min", 60), ("s", 1), ("m", 60), ("h", 3600), ("d", 86400))
 
 
@@ -41,24 +42,11 @@ def rows(value: "float | str | None", rate: float) -> "int | None":
     return max(1, round(seconds(value) * rate)) if isinstance(value, str) else round(value)
 
 
-def merge(config: "dict[str, Any]", changes: "dict[str, Any]") -> "dict[str, Any]":
-    """`config` with `changes`, whose keys may reach into a table, as "monitor.pin" does. None removes a key."""
-    merged = dict(config)
-    for key, value in changes.items():
-        table = merged
-        if "." in key:
-            name, key = key.split(".", 1)
-            inner = merged.get(name)
-            table = merged[name] = dict(inner) if isinstance(inner, dict) else {}
-        if value is None:
-            table.pop(key, None)
-        else:
-            table[key] = value
-    return merged
-
-
 def resolve(config: "dict[str, Any]") -> "dict[str, Any]":
-    """A checked config with its defaults filled in, and its durations as rows or seconds."""
+    """A config with its defaults filled in, and its durations as rows or seconds."""
+    version = config.get("version") or VERSION
+    if version > VERSION:
+        raise ValueError("the config has version %r, and this ISAPCA reads version %d" % (version, VERSION))
     settings: dict[str, Any] = dict(DEFAULTS)
     settings.update({key: value for key, value in config.items() if value is not None or key == "half_life"})
     monitor = settings["monitor"] = dict(config.get("monitor", {}))
@@ -67,12 +55,5 @@ def resolve(config: "dict[str, Any]") -> "dict[str, Any]":
             if key in table:
                 table[key] = rows(table[key], settings["rate"])
     for key in "max_wait", "checkpoint":
-        settings[key] = 1e12 if settings[key] == "never" else seconds(settings[key])
+        settings[key] = _NEVER if settings[key] == "never" else seconds(settings[key])
     return settings
-
-
-def check(config: "dict[str, Any]") -> None:
-    """Raises a ValueError that names the first wrong key. The sensors' tables have checks of their own."""
-    from isapca.firmware.checks import check_config
-
-    check_config(config)

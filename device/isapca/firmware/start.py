@@ -1,103 +1,90 @@
 """Runs the node on this board's own hardware."""
 
-import gc
+import json
 import sys
+from binascii import crc32
 
 from isapca import kernels
-from isapca.firmware.heap import PASSING, collect, run, threshold, unload
+from isapca.firmware.commands import obey
 from isapca.firmware.node import Node
-from isapca.sensors import Sampler, open_hardware, open_sources
-from isapca.sensors.clock import since
-
-if sys.implementation.name == "circuitpython":
-    from isapca.firmware import on_circuitpython as runtime
-else:
-    from isapca.firmware import on_micropython as runtime  # type: ignore[no-redef]
+from isapca.firmware.storage import Storage
+from isapca.platform import open_board
+from isapca.platform.clock import since
+from isapca.sensors import Sampler, open_sources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from isapca.firmware.seams import Table
+    from isapca.platform.seams import Board
 
 _FIRST_RETRY_MS = 2000
 _LONGEST_RETRY_MS = 300_000
 # A watchdog that arms late, and that Ctrl-C disarms, cannot lock the user out.
 _WATCHDOG_GRACE_MS = 30_000
+# The modules with machine code that a later `isapca set` may need.
+LATE_MACHINE_CODE = ("isapca.wire.bounded", "isapca.monitor.viper")
 
 
 def main(config_file: str = "isapca.json", folder: str = "isapca-state") -> None:
     """Ends only by Ctrl-C. Any other failure is reported to the host, and then the node starts again."""
-    run(lambda: _loop(_new_node(folder), config_file))
-
-
-def _loop(node: Node, config_file: str) -> None:
-    clock, watchdog, retry_ms = node.hardware.clock, None, 0
-    born = failed = clock.ms()
+    board = open_board()
+    storage = Storage(folder, board.unlock)
+    node = Node(
+        lambda settings: _sampler(settings, board), obey, board, board.console(), storage, board.serial_number()
+    )
+    ms, feed, retry_ms = board.clock.ms, None, 0
+    born = failed = ms()
     try:
         while True:
             try:
                 if not node.settings.get("watchdog"):
-                    if watchdog:
-                        runtime.disarm(watchdog)
-                    watchdog = None
-                elif watchdog:
-                    watchdog.feed()
-                elif not 0 <= since(clock.ms(), born) < _WATCHDOG_GRACE_MS:
-                    watchdog = runtime.arm()
-                if node.pipeline:
-                    if not node.step():
-                        node.idle()
-                elif 0 <= since(clock.ms(), failed) < retry_ms:
-                    node.serve()
-                    clock.sleep(5)
-                else:
-                    start(node, config_file)
+                    if feed:
+                        board.disarm()
+                    feed = None
+                elif feed:
+                    feed()
+                elif not 0 <= since(ms(), born) < _WATCHDOG_GRACE_MS:
+                    feed = board.arm()
+                if not node.pipeline and not 0 <= since(ms(), failed) < retry_ms:
+                    _start(node, config_file)
+                elif not node.step():
+                    node.idle()
             except Exception as error:
-                node.stop(error)
-                again = retry_ms and 0 <= since(clock.ms(), failed) < 2 * _LONGEST_RETRY_MS
-                failed, retry_ms = clock.ms(), min(2 * retry_ms, _LONGEST_RETRY_MS) if again else _FIRST_RETRY_MS
+                node.fail(error)
+                again = retry_ms and 0 <= since(ms(), failed) < 2 * _LONGEST_RETRY_MS
+                failed, retry_ms = ms(), min(2 * retry_ms, _LONGEST_RETRY_MS) if again else _FIRST_RETRY_MS
     finally:
-        if watchdog:
-            runtime.disarm(watchdog)
+        if feed:
+            board.disarm()
+        board.release()
 
 
-def _new_node(folder: str) -> Node:
-    def open_sampler(settings: "dict[str, Any]") -> Sampler:
-        if "kernels" in settings:
-            kernels.use(settings["kernels"], "set in the config")
-        return Sampler(open_sources(settings, hardware), hardware.clock, settings["rate"], settings["batch_size"])
+def _start(node: Node, config_file: str) -> None:
+    """No config file means the defaults."""
+    from isapca.firmware import assembly  # here, so that the host hears of it if this fails
 
-    hardware = open_hardware()
-    return Node(open_sampler, hardware, runtime.Console(), folder, runtime.board_id(), runtime.unlock)
-
-
-def start(node: Node, config: "str | dict[str, Any]") -> None:
-    """`config` is the name of a config file, or a checked config."""
-    # Collecting often packs the code together, and leaves the free heap in one piece.
-    threshold(12288)
     try:
-        if isinstance(config, str):
-            from isapca.firmware.config import load_config
+        with open(config_file, "rb") as file:
+            text = file.read()
+    except OSError:
+        text = b"{}"
+    try:
+        config = dict(json.loads(text).items())
+    except (ValueError, AttributeError):
+        raise ValueError("%s is not valid JSON for a config: write it with `isapca flash --config FILE`" % config_file)
+    settings = assembly.configure(node, config, crc32(text))
+    del config, text
+    assembly.start(node, settings)
 
-            config = load_config(node, config)
-            del load_config
-            unload(PASSING)
-        from isapca.firmware import assembly
 
-        node.share_poll = kernels.set_poll
-        try:
-            assembly.start(node, config)
-        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
-            from isapca.firmware.config import explain
+def _sampler(settings: "Table", board: "Board") -> Sampler:
+    """All machine code is loaded here, before the first large buffer.
 
-            explain(config)
-            raise
-    finally:
-        unload(PASSING)
-        node.shed()
-        collect()
-        # The model and the monitor take their memory in the first block. `Node` lifts the limit after it.
-        if node.tight and node.pipeline:
-            spare = gc.mem_free() - 500 * len(node.pipeline.sampler.names)  # type: ignore[attr-defined]
-            threshold(max(4096, spare // 2))
-        else:
-            threshold(-1)
+    An ESP32 runs it only from certain memory, and that is the memory which its heap takes when it grows.
+    """
+    if "kernels" in settings:
+        kernels.use(settings["kernels"], "set in the config")
+    if kernels.current().NAME == "integers" and sys.platform == "esp32":
+        for module in LATE_MACHINE_CODE:
+            __import__(module)
+    return Sampler(open_sources(settings, board), board.clock, settings["rate"], settings["batch_size"])

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 VERSION = 1
+FLOAT_SIZE = 4
+_CRC_SIZE = 4
 _MAGIC = b"ISPS"
 _LEAD = "<4sBII"
 _LEAD_SIZE = 13
@@ -44,7 +46,7 @@ def pack(state: "dict[str, Any]") -> "list[Any]":
 def unpack(stream: "Any", size: int) -> "dict[str, Any]":
     """Reads a state of `size` bytes. Nothing larger than that is allocated, whatever the bytes declare."""
     lead = stream.read(_LEAD_SIZE)
-    if len(lead) < _LEAD_SIZE or lead[:4] != _MAGIC:
+    if len(lead) < _LEAD_SIZE or not lead.startswith(_MAGIC):
         raise Damaged("not an ISAPCA state")
     _, version, length, check = struct.unpack(_LEAD, lead)
     header = stream.read(min(length, size))
@@ -54,13 +56,13 @@ def unpack(stream: "Any", size: int) -> "dict[str, Any]":
         raise ValueError("the state has version %d, and this ISAPCA reads version %d" % (version, VERSION))
     state = json.loads(header)
     places = sorted(_places(state), key=lambda place: place[0])
-    if _LEAD_SIZE + length + 4 * sum(abs(place[1]) for place in places) + 4 != size:
+    if _LEAD_SIZE + length + FLOAT_SIZE * sum([abs(place[1]) for place in places]) + _CRC_SIZE != size:
         raise Damaged("the state is cut short")
     check = 0
     for _, count, table, key in places:
-        table[key] = array("f", stream.read(4 * count))
+        table[key] = array("f", stream.read(FLOAT_SIZE * count))
         check = crc32(table[key], check)
-    if stream.read(4) != struct.pack("<I", check):
+    if stream.read(_CRC_SIZE) != struct.pack("<I", check):
         raise Damaged("the state's arrays are damaged")
     return state
 

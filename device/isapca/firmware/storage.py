@@ -7,7 +7,14 @@ from isapca.firmware import state as codec
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+
+    from isapca.firmware.seams import Table
+
+_SIZE = 6  # its place in what `os.stat` gives
+
+
+def _nothing(*arguments: object) -> None:
+    pass
 
 
 class Storage:
@@ -17,37 +24,29 @@ class Storage:
     `unlock(True)` and `unlock(False)`, and raises OSError if the flash refuses.
     """
 
-    def __init__(
-        self,
-        folder: str,
-        unlock: "Callable[[bool], object] | None" = None,
-        poll: "Callable[[], object]" = bool,
-        generations: "dict[str, int] | None" = None,
-    ) -> None:
-        self._folder = folder + "/"
-        self._unlock = unlock or bool
-        self.poll = poll  # called between the steps of a write, so that sampling goes on
-        self._generations = {} if generations is None else generations  # the caller's may outlive this object
+    def __init__(self, folder: str, unlock: "Callable[[bool], None]" = _nothing) -> None:
+        self.poll: Callable[[], None] = _nothing  # called between the steps of a write, so that sampling goes on
+        self._folder, self._unlock = folder, unlock
+        self._generations: dict[str, int] = {}
 
     def prepare(self) -> None:
         """Makes the folder. That is slow, so a board does it before it starts to sample."""
         try:
-            os.stat(self._folder[:-1])
+            os.stat(self._folder)
         except OSError:
-            self._change(os.mkdir, self._folder[:-1])
+            self._change(os.mkdir, self._folder)
 
-    def load(self, name: str) -> "dict[str, Any] | None":
+    def load(self, name: str) -> "Table | None":
         """The newest whole state. Raises ValueError for one that a newer version wrote."""
         newest = None
         self._generations[name] = 0
         for side in ".0", ".1":
-            state = self.read(name + side)
-            if state and state["generation"] > self._generations[name]:
-                self._generations[name] = state["generation"]
-                newest = state["state"]
+            record = self.read(name + side)
+            if record and record["generation"] > self._generations[name]:
+                self._generations[name], newest = record["generation"], record["state"]
         return newest
 
-    def save(self, name: str, state: "dict[str, Any]") -> None:
+    def save(self, name: str, state: "Table") -> None:
         if name not in self._generations:
             self.load(name)
         generation = self._generations[name] + 1
@@ -59,44 +58,47 @@ class Storage:
         for file in name + ".0", name + ".1":
             if file in self.files():
                 self.remove(file + ".aside")
-                self._change(os.rename, self._folder + file, self._folder + file + ".aside")
+                self._change(os.rename, self._path(file), self._path(file + ".aside"))
         self._generations[name] = 0
 
     def files(self) -> "list[str]":
         try:
-            return os.listdir(self._folder[:-1])
+            return os.listdir(self._folder)
         except OSError:
             return []
 
-    def read(self, file: str) -> "dict[str, Any] | None":
+    def read(self, file: str) -> "Table | None":
         try:
-            with open(self._folder + file, "rb") as stream:
-                return codec.unpack(stream, os.stat(self._folder + file)[6])
+            with open(self._path(file), "rb") as stream:
+                return codec.unpack(stream, os.stat(self._path(file))[_SIZE])
         except (OSError, codec.Damaged):
             return None
 
-    def write(self, file: str, state: "dict[str, Any]") -> None:
+    def write(self, file: str, state: "Table") -> None:
         self.poll()
         self.prepare()
         self._change(self._write, file, codec.pack(state))
 
     def remove(self, file: str) -> None:
         if file in self.files():
-            self._change(os.remove, self._folder + file)
+            self._change(os.remove, self._path(file))
 
-    def _change(self, action: "Callable[..., None]", *arguments: "Any") -> None:
+    def _path(self, file: str) -> str:
+        return self._folder + "/" + file
+
+    def _change(self, action: "Callable[..., None]", *arguments: object) -> None:
         self._unlock(True)
         try:
             action(*arguments)
         finally:
             self._unlock(False)
 
-    def _write(self, file: str, pieces: "list[Any]") -> None:
+    def _write(self, file: str, pieces: "list[bytes]") -> None:
         self.poll()
-        with open(self._folder + file, "wb") as stream:
-            for piece in pieces:
+        with open(self._path(file), "wb") as stream:
+            # Taken out one by one, since MicroPython's collector may find a stale pointer to the list.
+            while pieces:
                 self.poll()
-                stream.write(piece)
+                stream.write(pieces.pop(0))
             self.poll()
-        pieces.clear()  # MicroPython's collector may find a stale pointer to the list, and keep the arrays
         self.poll()

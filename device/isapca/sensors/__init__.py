@@ -1,13 +1,13 @@
 """Sensors, and the schedule that turns their readings into rows."""
 
-from .sampler import Sampler
-from .source import Source
+from isapca.sensors.sampler import Sampler
+from isapca.sensors.source import Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from isapca.platform.seams import Table, Wiring
 
-__all__ = ["Sampler", "Source", "open_hardware", "open_sources"]
+__all__ = ["Sampler", "Source", "maker", "open_sources"]
 
 # A [[sensor]] table's type -> (module, what builds it). A board imports only the modules that its config names.
 TYPES = {
@@ -23,29 +23,19 @@ TYPES = {
 }
 
 
-def open_hardware() -> "Any":
-    """The pins, buses and clock of the board that this runs on."""
-    import sys
-
-    if sys.implementation.name == "circuitpython":
-        from .circuitpython_io import CircuitPythonHardware
-
-        return CircuitPythonHardware()
-    import machine
-
-    from .micropython_io import MicroPythonHardware
-
-    return MicroPythonHardware(machine)
-
-
-def open_sources(config: "dict[str, Any]", hardware: "Any") -> "list[Source]":
+def open_sources(config: "Table", hardware: "Wiring") -> "list[Source]":
     """One source for each [[sensor]] table, or the chip's own ADC and thermometer if there is none.
 
     Nothing touches the hardware until a `Sampler` starts the sources.
     """
     sources = []
     for table in config.get("sensor") or ({"type": "adc", "pins": hardware.adc_pins}, {"type": "temperature"}):
-        module, name = ("named_lines", "NamedLines") if table.get("format") == "named" else TYPES[table["type"]]
-        kind = getattr(__import__("isapca.sensors." + module, None, None, (name,)), name)
-        sources.append(kind(table, config, hardware))
+        module, name = maker(table)
+        sources.append(getattr(__import__(module, None, None, (name,)), name)(table, config, hardware))
     return sources
+
+
+def maker(table: "Table") -> "tuple[str, str]":
+    """The module that a [[sensor]] table needs, and what in it builds the source."""
+    module, name = ("named_lines", "NamedLines") if table.get("format") == "named" else TYPES[table["type"]]
+    return "isapca.sensors." + module, name

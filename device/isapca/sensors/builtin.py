@@ -1,16 +1,16 @@
 """The microcontroller's own converter and thermometer."""
 
-from .source import Source
+from isapca.sensors.source import Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from isapca.platform.seams import Table, Wiring
 
 
 class Adc(Source):
     """Volts on some pins, times `scale` plus `offset`."""
 
-    def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
+    def __init__(self, table: "Table", config: "Table", hardware: "Wiring") -> None:
         self._pins = table["pins"]
         names = table.get("channels") or ["adc%d" % pin for pin in self._pins]
         super().__init__(table, names, table.get("units") or ["V"] * len(names))
@@ -29,7 +29,7 @@ class Adc(Source):
 
 
 class Temperature(Source):
-    def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
+    def __init__(self, table: "Table", config: "Table", hardware: "Wiring") -> None:
         super().__init__(table, ["cpu_temperature"], ["°C"])
         self._hardware = hardware
 

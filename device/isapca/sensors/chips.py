@@ -1,12 +1,10 @@
-"""The registers of the built-in I2C chips. A board needs this module only while it opens its sources."""
+"""The registers of the built-in I2C chips."""
 
-from .registers import RegisterChip
+from isapca.sensors.registers import RegisterChip
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
-    Table = dict[str, Any]
+    from isapca.platform.seams import Table, Wiring
 
 GRAVITY = 9.80665
 ACCEL_RANGES = (2, 4, 8, 16)  # g
@@ -21,7 +19,7 @@ def _rate(table: "Table", config: "Table") -> float:
     return table.get("rate") or config.get("rate") or 20
 
 
-def mpu6050(table: "Table", config: "Table", hardware: "Any") -> RegisterChip:
+def mpu6050(table: "Table", config: "Table", hardware: "Wiring") -> RegisterChip:
     accel = ACCEL_RANGES.index(table.get("range", 4))
     gyro = (250, 500, 1000, 2000).index(table.get("gyro_range", 500))
     # The widest of the chip's low-pass filters that is under half the rate, against aliasing.
@@ -35,7 +33,7 @@ def mpu6050(table: "Table", config: "Table", hardware: "Any") -> RegisterChip:
     return RegisterChip(table, config, hardware, chip, fields)
 
 
-def amg8833(table: "Table", config: "Table", hardware: "Any") -> RegisterChip:
+def amg8833(table: "Table", config: "Table", hardware: "Wiring") -> RegisterChip:
     # Normal mode, initial reset, 10 frames a second, no interrupt. The first two frames are not valid.
     setup = ((0x00, b"\x00"), (0x01, b"\x3f"), (0x02, b"\x00"), (0x03, b"\x00"))
     fields = [("pixel_%d_%d" % divmod(i, 8), "°C", 0.25, 0.0) for i in range(64)]
@@ -43,7 +41,7 @@ def amg8833(table: "Table", config: "Table", hardware: "Any") -> RegisterChip:
     return RegisterChip(dict(table, rate=min(table.get("rate", 10), 10)), config, hardware, chip, fields)
 
 
-def ina3221(table: "Table", config: "Table", hardware: "Any") -> RegisterChip:
+def ina3221(table: "Table", config: "Table", hardware: "Wiring") -> RegisterChip:
     # A round of six conversions takes 6.6 ms. Average as many rounds as fit between two reads.
     rounds = (1, 4, 16, 64, 128)
     average = sum(0.0066 * count * _rate(table, config) <= 1 for count in rounds[1:])

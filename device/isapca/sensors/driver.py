@@ -2,11 +2,13 @@
 
 from array import array
 
-from .source import NAN, Source
+from isapca.sensors.source import NAN, Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from isapca.platform.seams import Table, Wiring
 
 
 def _flatten(reading: "Any", into: "list[float]") -> None:
@@ -22,7 +24,7 @@ def _flatten(reading: "Any", into: "list[float]") -> None:
 class Driver(Source):
     """Builds `driver`, a dotted name, and reads the attributes or methods in `read`, which default to the channels."""
 
-    def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
+    def __init__(self, table: "Table", config: "Table", hardware: "Wiring") -> None:
         super().__init__(table, table["channels"], table.get("units"))
         self._table, self._config, self._hardware = table, config, hardware
         self._attributes = table.get("read") or table["channels"]

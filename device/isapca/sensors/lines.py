@@ -2,20 +2,19 @@
 
 from array import array
 
-from ..kernels.portable import const
-from .clock import HALF, MASK, after
-from .hardware import UART_BUFFER
-from .source import NAN, Source
+from isapca.platform.clock import HALF, MASK, after
+from isapca.platform.hardware import UART_BUFFER
+from isapca.sensors.source import NAN, Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from isapca.platform.seams import Table, Wiring
 
 LONGEST_LINE = 2048
 
-_SERVICE_MS = const(15)
-_HARDWARE_FIFO = const(32)  # bytes that an RP2040 keeps while interrupts are off
-_ERASE_MS = const(35)  # a pause this long may have been a flash erase, which turns them off
+_SERVICE_MS = 15
+_HARDWARE_FIFO = 32  # bytes that an RP2040 keeps while interrupts are off
+_ERASE_MS = 35  # a pause this long may have been a flash erase, which turns them off
 
 
 def number(field: bytes) -> float:
@@ -31,7 +30,7 @@ class Lines(Source):
     background = True
     complete = True  # each line has every channel
 
-    def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
+    def __init__(self, table: "Table", config: "Table", hardware: "Wiring") -> None:
         channels = table["channels"]
         super().__init__(table, channels, table.get("units"))
         self._table, self._hardware = table, hardware

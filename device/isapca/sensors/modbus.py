@@ -3,25 +3,25 @@
 import struct
 from array import array
 
-from ..kernels.portable import const
-from .clock import after, since
-from .source import NAN, Source
+from isapca.platform.clock import after, since
+from isapca.sensors.source import NAN, Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from isapca.platform.seams import Table, Wiring
+
 FORMATS = {"int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "float32": "f"}
 
-_MOST_WORDS = const(
-    32
-)  # in a request: meters often take fewer than the standard's 125, and checking more would delay a row
-_LISTEN_MS = const(10)
-_LATE_TIMEOUTS = const(4)  # how long after its timeout a reply may still turn up
+# In a request. Meters often take fewer than the standard's 125, and checking more would delay a row.
+_MOST_WORDS = 32
+_LISTEN_MS = 10
+_LATE_TIMEOUTS = 4  # how long after its timeout a reply may still turn up
 _REFUSALS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: "device failure", 6: "busy"}
-_IDLE = const(0)
-_SENDING = const(1)
-_LISTENING = const(2)
+_IDLE = 0
+_SENDING = 1
+_LISTENING = 2
 
 _CRC_TABLE = array("H", range(256))
 for _ in range(8):
@@ -37,7 +37,7 @@ def crc(data: bytes) -> int:
 
 
 class _Register:
-    def __init__(self, channel: int, entry: "dict[str, Any]", table: "dict[str, Any]") -> None:
+    def __init__(self, channel: int, entry: "dict[str, Any]", table: "Table") -> None:
         def setting(key: str, default: "Any") -> "Any":
             return entry.get(key, table.get(key, default))
 
@@ -115,7 +115,7 @@ def _frame_in(received: bytes, header: bytes, size: int) -> "bytes | None":
 class Modbus(Source):
     background = True
 
-    def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
+    def __init__(self, table: "Table", config: "Table", hardware: "Wiring") -> None:
         entries = table["registers"]
         super().__init__(table, [entry["name"] for entry in entries], [entry.get("unit", "") for entry in entries])
         self._table, self._hardware = table, hardware

@@ -1,16 +1,16 @@
 """Lines of text on a UART in which each value has a label: `flow:1.5 level:20`."""
 
-from .lines import Lines, number
+from isapca.sensors.lines import Lines, number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from isapca.platform.seams import Table, Wiring
 
 
 class NamedLines(Lines):
     complete = False
 
-    def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
+    def __init__(self, table: "Table", config: "Table", hardware: "Wiring") -> None:
         super().__init__(table, config, hardware)
         self._channels = {name.encode(): channel for channel, name in enumerate(table["channels"])}
 

@@ -1,33 +1,23 @@
 """The one reader behind every built-in I2C chip."""
 
-import struct
 from array import array
 
-from .. import kernels
-from ..kernels.portable import const
-from .clock import since
-from .source import Source
+from isapca import kernels
+from isapca.platform.clock import since
+from isapca.sensors.source import Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    Table = dict[str, Any]
+    from isapca.platform.seams import Table, Wiring
 
-_CHECK_MS = const(1000)
+_CHECK_MS = 1000
 
 
-def unpack(data: "Any", out: "Any", scales: "Any", count: int, big_endian: int, bits: int) -> int:
-    """Scales 16-bit words whose low `bits` are a two's complement number. Returns the largest number's magnitude."""
-    numbers: Any = struct.unpack("%s%dh" % ("<>"[big_endian], count), data)
-    sign = 1 << bits - 1
-    most = max(max(numbers), -min(numbers))
-    if most >= sign:
-        numbers = [(number + sign) % (2 * sign) - sign for number in numbers]
-        most = max(max(numbers), -min(numbers))
-    for i in range(count):
-        out[i] = scales[i] * numbers[i]
-    return most
+def companion(name: str) -> "Any":
+    """The module of this package that does `name` in the way of the kernels in use."""
+    return __import__("isapca.sensors.%s_%s" % (name, kernels.current().NAME), None, None, (name,))
 
 
 class Chip(Source):
@@ -40,7 +30,7 @@ class Chip(Source):
     """
 
     def __init__(
-        self, table: "Table", config: "Table", hardware: "Any", chip: "Table", names: "list[str]", units: "list[str]"
+        self, table: "Table", config: "Table", hardware: "Wiring", chip: "Table", names: "list[str]", units: "list[str]"
     ) -> None:
         super().__init__(table, names, units)
         self.chip = chip
@@ -87,7 +77,7 @@ class RegisterChip(Chip):
         self,
         table: "Table",
         config: "Table",
-        hardware: "Any",
+        hardware: "Wiring",
         chip: "Table",
         fields: "list[tuple[str, str, float, float]]",
     ) -> None:
@@ -101,14 +91,7 @@ class RegisterChip(Chip):
         for register, size in chip["blocks"]:
             self._parts.append((register, memoryview(self._data)[at : at + size]))
             at += size
-
-    def start(self) -> int:
-        self._unpack: Any = unpack
-        if kernels.current().NAME == "integers":
-            from . import unpack_viper
-
-            self._unpack = unpack_viper.unpack
-        return super().start()
+        self._unpack = companion("unpack").unpack
 
     def read(self, now: int) -> None:
         for register, part in self._parts:

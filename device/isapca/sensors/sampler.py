@@ -2,28 +2,30 @@
 
 from array import array
 
-from ..kernels.portable import const
-from ..rows import Rows
-from .clock import HALF, MASK, after, since
-from .source import NAN, Notices
+from isapca.platform.clock import HALF, MASK, after, since
+from isapca.rows import Rows
+from isapca.sensors.source import NAN, Notices
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .clock import Clock
-    from .source import Source
+    from isapca.platform.clock import Clock
+    from isapca.sensors.source import Source
+
+    Gaps = tuple[tuple[int, int], ...]
 
 EARLIER_ROWS = 8  # kept from before the block, as evidence for an alarm
 
-_STOPPED = const(0)
-_SETTLING = const(1)
-_RUNNING = const(2)
-_FIRST_RETRY_MS = const(50)
-_LONGEST_RETRY_MS = const(10000)
-_PATIENCE_MS = const(20)
-_LONGEST_GRACE_MS = const(10)
-_LONGEST_IDLE_MS = const(20)  # the caller has commands to answer
+_STOPPED = 0
+_SETTLING = 1
+_RUNNING = 2
+_FIRST_RETRY_MS = 50
+_LONGEST_RETRY_MS = 10000
+_PATIENCE_MS = 20
+_LONGEST_GRACE_MS = 10
+_USUAL_BLOCK, _NARROW = 32, 16  # rows, and channels
+_LONGEST_IDLE_MS = 20  # the caller has commands to answer
 
 
 class Sampler:
@@ -40,7 +42,6 @@ class Sampler:
         self.sources = sources
         self.clock = clock
         self.block_rows = block_rows
-        self.max_wait = max_wait  # seconds that a row may wait for its block to fill
         self.names = sources[0].names if len(sources) == 1 else [name for s in sources for name in s.names]
         self.units = sources[0].units if len(sources) == 1 else [unit for s in sources for unit in s.units]
         self.weights = _weights(sources)
@@ -51,6 +52,7 @@ class Sampler:
         # Whole milliseconds and the microseconds over, so that the schedule is exact and needs no long integers.
         self._step_ms, self._step_us = divmod(round(1000000 / rate), 1000)
         self.period = self._step_ms / 1000 + self._step_us / 1000000
+        self.limit_wait(max_wait)
         self._grace_ms = min(self._step_ms, _LONGEST_GRACE_MS)
         self._ms = clock.ms
         self._due = self._due_us = 0
@@ -60,9 +62,9 @@ class Sampler:
 
         width = self._width = len(self.names)
         self._row = _floats(width)
-        self._slots = [0] * buffer_rows(rate, block_rows, width)
-        self._buffer = _floats(len(self._slots) * width)
-        self._end = EARLIER_ROWS  # where the next row goes
+        # The earlier rows, the block and those that follow it. Its `count` is where the next row goes.
+        self._held = Rows(_floats(buffer_rows(rate, block_rows, width) * width), EARLIER_ROWS, -EARLIER_ROWS)
+        self._block = Rows(self._row, 0)
         self._taken = self._earlier = 0
         at = 0
         for source in sources:
@@ -71,6 +73,13 @@ class Sampler:
             at += len(source.names)
         for channel in range(width):
             self._row[channel] = NAN
+
+    def limit_wait(self, seconds: float) -> None:
+        """How long a row may wait for its block to fill."""
+        self._patience = int(min(seconds / self.period, MASK))  # in slots
+
+    def lost_sensors(self) -> "list[str]":
+        return [source.name for source in self.sources if source.lost]
 
     def poll(self) -> None:
         """Does whatever is due. Returns at once if nothing is."""
@@ -99,30 +108,30 @@ class Sampler:
         for source in self.sources:
             if source.notices.waiting:
                 source.notices.release(self._ms(), self.events, force)
-        count = self._end - EARLIER_ROWS
-        if count < self.block_rows and not (
-            count and (force or (self.slot - self._slots[EARLIER_ROWS]) * self.period > self.max_wait)
-        ):
+        count = self._held.count - EARLIER_ROWS
+        if count >= self.block_rows:
+            count = self.block_rows
+        elif not (count and (force or self.slot - self._held.slot_of(EARLIER_ROWS) > self._patience)):
             return None
-        self._taken = min(count, self.block_rows)
-        return self._rows(EARLIER_ROWS, self._taken)
+        self._taken = count
+        return self._cut(EARLIER_ROWS, count, self._block)
 
     def before(self) -> Rows:
         """Up to 8 rows that came before the block that `take` gave last."""
-        return self._rows(EARLIER_ROWS - self._earlier, self._earlier)
+        return self._cut(EARLIER_ROWS - self._earlier, self._earlier, Rows(self._row, 0))
 
-    def _rows(self, first: int, count: int) -> Rows:
-        slots = self._slots[first : first + count] or [0]
-        gaps: tuple[tuple[int, int], ...] = ()
-        if slots[-1] - slots[0] >= count:
-            gaps = tuple((i, slots[i] - slots[i - 1] - 1) for i in range(1, count) if slots[i] - slots[i - 1] > 1)
-        return Rows(self._buffer[first * self._width : (first + count) * self._width], count, slots[0], gaps)
+    def _cut(self, first: int, count: int, rows: Rows) -> Rows:
+        held = self._held
+        rows.values = held.values[first * self._width : (first + count) * self._width]
+        rows.count, rows.slot, rows.gaps = count, held.slot_of(first), held.gaps and _within(held.gaps, first, count)
+        return rows
 
     def _release(self) -> None:
-        taken, end, width = self._taken, self._end, self._width
-        self._buffer[: (end - taken) * width] = self._buffer[taken * width : end * width]
-        self._slots[: end - taken] = self._slots[taken:end]
-        self._end -= taken
+        held, taken = self._held, self._taken
+        held.slot = held.slot_of(taken)
+        held.gaps = held.gaps and _within(held.gaps, taken, held.count)
+        held.count -= taken
+        held.values[: held.count * self._width] = held.values[taken * self._width : (taken + held.count) * self._width]
         self._earlier = min(self._earlier + taken, EARLIER_ROWS)
         self._taken = 0
 
@@ -155,36 +164,39 @@ class Sampler:
         self._due = after(now, max([0] + [since(s.wake, now) for s in self.sources if s.state == _SETTLING]))
 
     def _sample(self, now: int) -> None:
-        late = (now - self._due) & MASK
-        if late >= self._step_ms + self._grace_ms:
-            # The slots whose end, rounded down to a tick, and grace have passed.
-            late -= self._grace_ms
-            passed = (late * 1000 + 999 - self._due_us) // (self._step_ms * 1000 + self._step_us)
-            if passed:
-                self._miss(passed)
-        end = self._end
-        if end == len(self._slots):
-            self._miss(1)
-            return
-        slot = self.slot
-        for source in self.sources:
-            source.slot = slot
-            if source.state == _SETTLING and (now - source.wake) & MASK < HALF:
-                source.state = _RUNNING
-            if source.state == _RUNNING and slot >= source.next_slot:
-                source.next_slot = slot + source.every
-                try:
-                    source.read(now)
-                except Exception as error:
-                    self._stop(source, error)
-        self._buffer[end * self._width : (end + 1) * self._width] = self._row
-        self._slots[end] = slot
-        self._end = end + 1
+        late = ((now - self._due) & MASK) - self._grace_ms
+        # The slots whose end, rounded down to a tick, and grace have passed.
+        if late >= self._step_ms and (
+            passed := (late * 1000 + 999 - self._due_us) // (self._step_ms * 1000 + self._step_us)
+        ):
+            self._miss(passed)
+        held = self._held
+        at = held.count * self._width
+        if at == len(held.values):
+            return self._miss(1)
+        self._read(now)
+        held.values[at : at + self._width] = self._row
+        held.count += 1
         self._advance(1)
         if (now - self._due) & MASK < HALF:
             self.late += 1
 
+    def _read(self, now: int) -> None:
+        for source in self.sources:
+            source.slot = self.slot
+            if source.state == _SETTLING and (now - source.wake) & MASK < HALF:
+                source.state = _RUNNING
+            if source.state == _RUNNING and source.slot >= source.next_slot:
+                source.next_slot = source.slot + source.every
+                try:
+                    source.read(now)
+                except Exception as error:
+                    self._stop(source, error)
+
     def _miss(self, count: int) -> None:
+        held = self._held
+        earlier = held.gaps[-1][1] if held.gaps and held.gaps[-1][0] == held.count else 0
+        held.gaps = (held.gaps[:-1] if earlier else held.gaps) + ((held.count, earlier + count),)
         self.missed += count
         self._notices.add({"kind": "missed", "slot": self.slot, "count": count})
         self._advance(count)
@@ -224,9 +236,13 @@ def buffer_rows(rate: float, block_rows: int, width: int) -> int:
 
     Narrow rows cost little, so they get room for a block that is slow, as a first one is on CircuitPython.
     """
-    rows = max(block_rows, 32)
-    most, seconds = (2 * rows, 0.025) if width <= 16 else (rows // 2, 0.015)
+    rows = max(block_rows, _USUAL_BLOCK)
+    most, seconds = (2 * rows, 0.025) if width <= _NARROW else (rows // 2, 0.015)
     return EARLIER_ROWS + block_rows + min(most, max(8, 2 + int(seconds * rows * rate)))
+
+
+def _within(gaps: "Gaps", first: int, count: int) -> "Gaps":
+    return tuple([(row - first, missed) for row, missed in gaps if first < row < first + count])
 
 
 def _floats(count: int) -> "Any":

@@ -1,7 +1,6 @@
 """What the sampler asks of a sensor, and how a sensor reports trouble."""
 
-from ..kernels.portable import const
-from .clock import since
+from isapca.platform.clock import since
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -9,7 +8,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 NAN = float("nan")
-_LONGEST_HOLD_MS = const(60000)
+_FIRST_HOLD_MS, _LONGEST_HOLD_MS = 250, 60000
+_LONGEST_REASON = 120
 
 
 class Notices:
@@ -35,7 +35,7 @@ class Notices:
         quiet = since(now, self._sent)
         if force or not 0 <= quiet < self._hold_ms:
             calm = not 0 <= quiet < 2 * _LONGEST_HOLD_MS
-            self._hold_ms = 250 if calm else min(2 * self._hold_ms + 250, _LONGEST_HOLD_MS)
+            self._hold_ms = _FIRST_HOLD_MS if calm else min(2 * self._hold_ms + _FIRST_HOLD_MS, _LONGEST_HOLD_MS)
             self._sent = now
             events.extend(self.waiting)
             self.waiting.clear()
@@ -89,7 +89,7 @@ class Source:
             self.values[channel] = NAN
         if not self.lost:
             self.lost = True
-            self.note("sensor_lost", reason=reason[:120])
+            self.note("sensor_lost", reason=reason[:_LONGEST_REASON])
 
     def found(self) -> None:
         if self.lost:

@@ -2,7 +2,7 @@
 
 from math import pi
 
-from ..kernels.arrays import np
+from isapca.kernels.arrays import np
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from array import array
 from math import cos, pi
 
-from ..kernels.portable import SPARE_BITS, micropython, ptr8, ptr16, ptr32
+from isapca.kernels.portable import SPARE_BITS, micropython, ptr8, ptr16, ptr32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

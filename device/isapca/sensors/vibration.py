@@ -1,24 +1,24 @@
 """Vibration from the MPU-6050's FIFO: 1,000 samples a second become an RMS, a peak and an RMS for each band."""
 
-from .. import kernels
-from ..kernels.portable import const
-from .chips import ACCEL_RANGES, GRAVITY, MPU6050, MPU_WAKE
-from .clock import since
-from .registers import Chip
+from isapca.platform.clock import since
+from isapca.sensors.chips import ACCEL_RANGES, GRAVITY, MPU6050, MPU_WAKE
+from isapca.sensors.registers import Chip, companion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from isapca.platform.seams import Table, Wiring
+
 RATE = 1000
 BANDS = (10, 40, 80, 160, 260)
 
-_USER_CTRL = const(0x6A)
-_FIFO_COUNT = const(0x72)
-_FIFO = const(0x74)
-_SAMPLE_BYTES = const(6)
-_NEARLY_FULL = const(996)  # of 1024: from here it may overflow before it is read, and then the axes are out of step
-_CHUNK = const(24)  # samples in one transfer, which at 400 kHz delays a row by 3.3 ms
+_USER_CTRL = 0x6A
+_FIFO_COUNT = 0x72
+_FIFO = 0x74
+_SAMPLE_BYTES = 6
+_NEARLY_FULL = 996  # of 1024: from here it may overflow before it is read, and then the axes are out of step
+_CHUNK = 24  # samples in one transfer, which at 400 kHz delays a row by 3.3 ms
 
 
 class Vibration(Chip):
@@ -26,7 +26,7 @@ class Vibration(Chip):
 
     background = True
 
-    def __init__(self, table: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
+    def __init__(self, table: "Table", config: "Table", hardware: "Wiring") -> None:
         edges = table.get("bands", BANDS)
         names = ["rms", "peak"] + ["band_%g_%g" % (edges[i], edges[i + 1]) for i in range(len(edges) - 1)]
         accel = ACCEL_RANGES.index(table.get("range", 8))
@@ -40,14 +40,11 @@ class Vibration(Chip):
         if len(set(self._edges)) < len(edges):
             raise ValueError("a band is narrower than the %.1f Hz that this window resolves" % (RATE / self.window))
         self._scale = GRAVITY / (16384 >> accel)
-        self._samples: Any = None
+        self._spectrum = companion("spectrum").Spectrum(self.window, self._edges)
+        self._samples = memoryview(bytearray(self.window * _SAMPLE_BYTES))
         self._count = bytearray(2)
 
     def start(self) -> int:
-        if self._samples is None:
-            module = __import__("isapca.sensors.spectrum_" + kernels.current().NAME, None, None, ("Spectrum",))
-            self._spectrum = module.Spectrum(self.window, self._edges)
-            self._samples = memoryview(bytearray(self.window * _SAMPLE_BYTES))
         self._filled: int | None = None  # None until the FIFO has been emptied
         self._totals = [0.0] * len(self.names)
         self._windows = 0

@@ -2,7 +2,6 @@ import argparse
 import tomllib
 from typing import Any
 
-from isapca.firmware import settings
 from isapca_host import console, sharing
 from isapca_host.errors import UserError
 from isapca_host.provision.config import to_toml
@@ -25,9 +24,6 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"expected at most one port and then KEY=VALUE pairs, not {' '.join(ports)}")
     pairs = (word.partition("=") for word in args.words if word not in ports)
     changes = {key.replace("-", "_"): _value(text) for key, _, text in pairs}
-    for key, value in changes.items():
-        table, dot, inner = key.partition(".")
-        settings.check({table: {inner: value} if dot else value})
     with sharing.connect(*ports) as board:
         reply = board.set(changes) if changes else board.info()["config"]
     if args.json:

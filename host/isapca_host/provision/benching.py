@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from isapca.sensors.checks import MOST_CHANNELS
 from isapca_host.errors import UserError
+from isapca_host.provision import payload
+from isapca_host.provision.config import resolved
 from isapca_host.provision.repl import connect
+from isapca_sim.config.sensors import MOST_CHANNELS
 
 _SECONDS = 900
 
@@ -14,7 +16,7 @@ def bench(
 ) -> dict[str, Any]:
     """Microseconds per row and bytes of heap. The board's own program stops meanwhile, and is started again.
 
-    `isapca.firmware.bench.run` describes the result.
+    `scripts.bench.run` describes the result.
     """
     if not 1 <= channels <= MOST_CHANNELS:
         raise UserError(f"channels must be from 1 to {MOST_CHANNELS}, not {channels}")
@@ -23,11 +25,22 @@ def bench(
     if blocks < 1:
         raise UserError(f"blocks must be at least 1, not {blocks}")
     with connect(port) as repl:
+        identity = repl.identify()
+        if problem := identity.lacks(kernels):
+            raise UserError(problem)
         try:
-            repl.run("import isapca")
+            repl.run("import isapca.platform")
         except UserError as error:
             raise UserError(f"{error}: install the firmware with `isapca flash`") from error
-        result = repl.ask(
-            f"from isapca.firmware.bench import run\nresult = run({channels}, {k}, {kernels!r}, {blocks})", _SECONDS
-        )
-        return {"board": str(repl.identify()), **result}
+        return {"board": str(identity), **repl.ask(program(channels, k, kernels, blocks), _SECONDS)}
+
+
+def settings(k: int, **more: Any) -> dict[str, Any]:
+    """Those of a bench: it is watching by the time it is timed, and has the smallest outbox."""
+    config = {"k": k, "rate": 100, "buffer": 0, "max_wait": "never", "monitor": {"commission": 512}} | more
+    return config | resolved(config)
+
+
+def program(channels: int, k: int, kernels: str | None = None, blocks: int = 32, **config: Any) -> str:
+    """What a board runs, to leave the figures in `result`."""
+    return f"{payload.script('bench')}\nresult = run({channels}, {settings(k, **config)!r}, {kernels!r}, {blocks})"

@@ -7,9 +7,11 @@ from typing import Any
 
 import tomli_w
 
+import isapca
 from isapca.firmware import settings
 from isapca_host import files
 from isapca_host.errors import UserError
+from isapca_sim.config.keys import check_keys
 
 MAX_BYTES = 64_000
 
@@ -23,7 +25,7 @@ def load_config(path: Path | str) -> dict[str, Any]:
     try:
         # Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16.
         config = tomllib.loads(content.decode(json.detect_encoding(content)))
-        settings.check(config)
+        check_keys(config)
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not Unicode text: save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
@@ -46,6 +48,14 @@ def to_toml(config: dict[str, Any]) -> str:
 def save_config(path: Path | str, config: dict[str, Any], force: bool = False) -> None:
     with files.create(path, force) as file:
         file.write(to_toml(config).encode())
+
+
+def resolved(config: dict[str, Any]) -> dict[str, Any]:
+    """What a board lays over a checked config to get its settings: the defaults, and durations as rows or seconds."""
+    settled = settings.resolve(config)
+    return {key: value for key, value in settled.items() if key not in config or value != config[key]} | {
+        "by": isapca.__version__
+    }
 
 
 def to_board(config: dict[str, Any]) -> bytes:

@@ -8,16 +8,14 @@ import isapca
 from isapca_host import ports, sharing
 from isapca_host.board import Board
 from isapca_host.errors import UserError
-from isapca_host.provision import profiles, wiring
+from isapca_host.provision import payload, profiles, wiring
+from isapca_host.provision.changing import config_problem
 from isapca_host.provision.repl import Identity, NoRepl, Repl, connect
 
 _PATIENCE = 4
 _KERNELS = "from isapca import kernels\nresult = kernels.current().NAME, kernels.reason"
-_SURVEY = """
-from isapca.sensors import open_hardware
-from isapca.sensors.scan import survey
-result = survey(open_hardware(), {!r})
-"""
+_CURRENT = "from isapca.firmware.control import REVISION"
+_OUTDATED = "the board has an older ISAPCA than this one: run `isapca flash`"
 
 
 @dataclass
@@ -64,12 +62,17 @@ def doctor(port: str | None = None, scan: bool = False, sda: int | None = None, 
 
 def _problems(info: dict[str, Any]) -> list[str]:
     problems = []
+    misconfigured = config_problem(info)
     if info["fault"]:
-        problems.append(f"the firmware cannot run: {info['fault']}")
+        problems.append(f"the firmware cannot run: {misconfigured or info['fault']}")
+    elif misconfigured:
+        problems.append(misconfigured)
     if info["storage_fault"]:
         problems.append(f"what the board learns would not survive a power cut: {info['storage_fault']}")
     if info["version"] != isapca.__version__:
         problems.append(f"the board has ISAPCA {info['version']}, and this is {isapca.__version__}: run `isapca flash`")
+    elif "revision" not in info:
+        problems.append(_OUTDATED)
     if info.get("missed", 0) > 10 + info.get("slot", 0) / 100:
         problems.append(f"{info['missed']} of {info['slot']} rows were missed: lower the rate")
     problems += [f"the sensor {name} does not answer" for name in info.get("lost_sensors", ())]
@@ -87,12 +90,17 @@ def _examine(repl: Repl, found: Diagnosis, i2c: dict[str, Any]) -> None:
         return
     if not found.firmware:
         found.problems.append("ISAPCA is installed but was not running: `isapca flash` makes it start with the board")
+    try:
+        repl.run(_CURRENT)
+    except UserError:
+        found.problems += [] if found.firmware else [_OUTDATED]
+        return
     if not (profile or i2c):
         return
     config = wiring.complete({"i2c": i2c}, profile) if profile else {"i2c": i2c}
     found.i2c = config["i2c"]
     try:
-        found.chips = repl.ask(_SURVEY.format(found.i2c))
+        found.chips = _survey(repl, found.board, found.i2c)
     except UserError as error:
         found.problems.append(f"the I2C bus cannot be scanned: {error}")
     found.problems += [
@@ -100,3 +108,13 @@ def _examine(repl: Repl, found: Diagnosis, i2c: dict[str, Any]) -> None:
     ]
     if sensors := [chip["sensor"] for chip in found.chips if chip["sensor"]]:
         found.config = config | {"sensor": sensors}
+
+
+def _survey(repl: Repl, board: Identity, i2c: dict[str, Any]) -> list[dict[str, Any]]:
+    """A board whose config has no I2C chip is not given their drivers, so it borrows them."""
+    runnable = payload.runnable(board.circuitpython, bool(board.ulab))
+    for module in payload.sensor_modules([{"type": "mpu6050"}]):
+        if module in runnable:
+            repl.lend(module, payload.leaned(payload.modules()[module]))
+    repl.run(payload.script("scan"))
+    return repl.ask(f"from isapca.platform import open_board\nresult = survey(open_board(), {i2c!r})")

@@ -4,6 +4,7 @@ import base64
 import os
 import shutil
 import string
+import time
 import zlib
 from pathlib import Path
 from typing import Protocol
@@ -12,6 +13,7 @@ from isapca_host.errors import UserError
 from isapca_host.provision.repl import Repl
 
 _CHUNK = 1536
+_MOUNTING_SECONDS = 6
 _DRAFT = "isapca.part"
 _HELPERS = """
 import binascii, os
@@ -142,11 +144,27 @@ def mounted_drives() -> list[Path]:
 
 
 def find_drive(uid: str | None, given: Path | None = None) -> Drive:
-    """The drive of the board with this id. CircuitPython writes the id there each time that it starts."""
-    for root in [given] if given else mounted_drives():
-        note = root / "boot_out.txt"
-        if os.path.isfile(note) and f"UID:{uid}".encode() in note.read_bytes():
-            return Drive(root)
+    """The drive of the board with this id. CircuitPython writes the id there each time that it starts.
+
+    A firmware that has been saving gives the drive back when it is stopped, and mounting it takes a moment.
+    """
+    deadline = time.monotonic() + _MOUNTING_SECONDS
+    while True:
+        roots = [root for root in ([given] if given else mounted_drives()) if _belongs_to(root, uid)]
+        if roots and os.access(roots[0], os.W_OK):
+            return Drive(roots[0])
+        if time.monotonic() > deadline:
+            break
+        time.sleep(0.5)
+    if roots:
+        raise UserError(f"{roots[0]} is read-only: plug the board in again, and repeat")
     if given:
         raise UserError(f"{given} is not this board's drive: no boot_out.txt there holds its id, {uid}")
     raise UserError("the board's CIRCUITPY drive is not mounted in a usual place: mount it, and name it with --drive")
+
+
+def _belongs_to(root: Path, uid: str | None) -> bool:
+    try:
+        return f"UID:{uid}".encode() in (root / "boot_out.txt").read_bytes()
+    except OSError:
+        return False

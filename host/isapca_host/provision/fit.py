@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from isapca.firmware import parts, settings
-from isapca.sensors import checks
-from isapca.sensors.hardware import Hardware
+from isapca.platform.hardware import usual_adc_pins
 from isapca_host.errors import UserError
 from isapca_host.provision import costs, wiring
 from isapca_host.provision.profiles import Profile
+from isapca_sim.config import sensors
+from isapca_sim.config.keys import check_keys
 
 # Beyond this a garbage collection, which takes several milliseconds, can outlast a row's slot.
 STEADY_RATE = 100
@@ -59,13 +60,13 @@ class Fit:
 def check(config: dict[str, Any], profile: Profile | None = None, heap: int | None = None) -> Fit:
     """Raises a UserError that names the first thing wrong. `heap` is the board's free memory, where it was measured."""
     try:
-        settings.check(config)
+        check_keys(config)
         if profile:
             config = wiring.complete(config, profile)
-        plan = checks.check(config, Hardware(profile.title if profile else "").adc_pins)
+        plan = sensors.check(config, usual_adc_pins(profile.title if profile else ""))
         wiring.check_pins(config, plan, profile)
         resolved = settings.resolve(config)
-        k = _check_model(resolved, plan.names)
+        k = check_model(resolved, plan.names)
     except ValueError as error:
         raise UserError(f"in the config, {error}") from error
     if not profile:
@@ -83,7 +84,7 @@ def check(config: dict[str, Any], profile: Profile | None = None, heap: int | No
     return Fit(config, plan.names, k, rate, load)
 
 
-def _check_model(resolved: dict[str, Any], names: list[str]) -> int:
+def check_model(resolved: dict[str, Any], names: list[str]) -> int:
     """Checks the settings that depend on the channels, and returns k."""
     monitor = resolved["monitor"]
     parts.components(monitor, len(names))

@@ -1,16 +1,18 @@
 """Installs the firmware and a config on a board, and sees it start."""
 
 import time
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from isapca.firmware import settings
+from isapca.firmware import state as codec
 from isapca_host.board import Board
 from isapca_host.errors import UserError
 from isapca_host.provision import disks, fit, install, payload, profiles
-from isapca_host.provision.config import load_config, to_board
+from isapca_host.provision.config import load_config, resolved, to_board
 from isapca_host.provision.repl import Identity, Repl, connect
 
 # A board that must compile the firmware itself takes some seconds to start.
@@ -63,11 +65,16 @@ def flash(
             say("This board has no profile, so its pins, memory and speed are not checked.")
         checked = _within_limits(fit.check(wanted, profile, identity.heap), force)
         say(str(checked))
+        if problem := identity.lacks(checked.config.get("kernels")):
+            raise UserError(f"in the config, {problem}")
 
         own = _drivers(checked.config, Path(config).parent) if isinstance(config, str | Path) else {}
         own[install.CONFIG] = to_board(checked.config)
         own["code.py" if identity.circuitpython else "main.py"] = payload.MAIN.read_bytes()
-        compiled, written, kept = _install(identity, disk, own, source, say, drop_overrides=table is not None)
+        compiled, library = _library(identity, source, checked.config)
+        record = {"flashed": zlib.crc32(own[install.CONFIG]), "resolved": resolved(checked.config)}
+        library[install.RESOLVED] = b"".join(codec.pack(record))
+        written, kept = _install(identity, disk, library, own, say, drop_overrides=table is not None)
         _import_drivers(repl, checked.config)
         _start(repl)
     with Board(repl.port, patience=4 * _START_SECONDS) as running:
@@ -89,7 +96,8 @@ def flash_library(
     """Installs only the `isapca` package, for a program of the user's own. The board's program stays as it is."""
     with connect(port) as repl:
         identity, disk = _meet(repl, drive, say)
-        return Flashed(repl.port, identity, None, *_install(identity, disk, {}, source, say))
+        compiled, library = _library(identity, source)
+        return Flashed(repl.port, identity, None, compiled, *_install(identity, disk, library, {}, say))
 
 
 def _meet(repl: Repl, drive: Path | None, say: Callable[[str], None]) -> tuple[Identity, disks.Disk]:
@@ -98,25 +106,32 @@ def _meet(repl: Repl, drive: Path | None, say: Callable[[str], None]) -> tuple[I
     return identity, disks.find_drive(identity.uid, drive) if identity.circuitpython else disks.ReplDisk(repl)
 
 
+def _library(identity: Identity, source: bool, config: dict[str, Any] | None = None) -> tuple[bool, dict[str, bytes]]:
+    """Whether the package goes precompiled, and the files of it that this board and config need."""
+    modules = payload.runnable(identity.circuitpython, bool(identity.ulab))
+    modules = modules if config is None else payload.needed(config, modules)
+    if identity.circuitpython and not source:
+        return False, payload.circuitpython_library(modules)
+    compiled = not (source or identity.circuitpython) and payload.loads_precompiled(identity.mpy)
+    return compiled, payload.library(compiled, identity.arch, modules)
+
+
 def _install(
     identity: Identity,
     disk: disks.Disk,
+    library: dict[str, bytes],
     own: dict[str, bytes],
-    source: bool,
     say: Callable[[str], None],
     drop_overrides: bool = False,
-) -> tuple[bool, list[str], dict[str, str]]:
-    """Returns whether the package went precompiled, the files written, and those set aside."""
-    compiled = not (source or identity.circuitpython) and payload.loads_precompiled(identity.mpy)
+) -> tuple[list[str], dict[str, str]]:
+    """Returns the files written, and those set aside."""
     if identity.circuitpython:
         theirs = disk.read("settings.toml") if "settings.toml" in disk.top_level() else b""
         own = own | {"settings.toml": payload.with_deep_stack(theirs)}
-    lean = identity.circuitpython and not source
-    library = payload.circuitpython_library() if lean else payload.library(compiled, identity.arch)
     written, kept = install.install(disk, library, own, drop_overrides)
     for name, copy in kept.items():
         say(f"The board's {name} is kept as {copy}.")
-    return compiled, written, kept
+    return written, kept
 
 
 def check_config(config: Path | str | dict[str, Any], board: str | None = None, force: bool = False) -> fit.Fit:

@@ -13,6 +13,7 @@ from isapca_host.provision.disks import Disk, fingerprint
 CONFIG = "isapca.json"
 LIBRARY = "lib/isapca"
 STATE = "isapca-state"
+RESOLVED = f"{STATE}/resolved"
 _BLOCK = 4096
 
 
@@ -30,8 +31,10 @@ def install(
 
     Returns the files written, and the new name of each that was set aside.
     """
-    present, top_level = disk.listing(LIBRARY), disk.top_level()
-    changed = {path: content for path, content in library.items() if present.get(path) != fingerprint(content)}
+    present, top_level, state = disk.listing(LIBRARY), disk.top_level(), disk.listing(STATE)
+    changed = {
+        path: content for path, content in library.items() if (present | state).get(path) != fingerprint(content)
+    }
     changed |= {path: content for path, content in own.items() if path not in top_level or disk.read(path) != content}
     # A stale .py would be imported in place of its .mpy.
     stale = [path for path in present if path not in library]
@@ -46,7 +49,7 @@ def install(
     if "code.py" in own:  # CircuitPython would start code.txt first
         in_the_way += [name for name in top_level if name == "code.txt"]
     if drop_overrides or CONFIG in changed:
-        in_the_way += [path for path in disk.listing(STATE) if path.startswith(f"{STATE}/settings.")]
+        in_the_way += [path for path in state if path.startswith(f"{STATE}/settings.")]
     kept = {}
     for path in stale:
         disk.remove(path)

@@ -2,11 +2,16 @@
 
 import re
 import subprocess
+import tempfile
+from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import mpy_cross
 
 import isapca
+from isapca.sensors import maker
 from isapca_host.provision import lean
 
 PACKAGE = Path(isapca.__file__).parent
@@ -14,22 +19,83 @@ PACKAGE = Path(isapca.__file__).parent
 _CHECKOUT = PACKAGE.parent.name == "device"
 PROFILES = PACKAGE.parents[1] / "boards" if _CHECKOUT else PACKAGE.parent / "isapca_boards"
 MAIN = (PACKAGE.parent if _CHECKOUT else PROFILES) / "main.py"
+_SCRIPTS = Path(__file__).with_name("scripts")
 
 
 def sources() -> dict[str, Path]:
-    """The device package's modules, by their paths under a board's lib folder."""
-    return {path.relative_to(PACKAGE.parent).as_posix(): path for path in sorted(PACKAGE.rglob("*.py"))}
+    """The modules that a board may import, by their paths under its lib folder."""
+    paths = (path for path in sorted(PACKAGE.rglob("*.py")) if path.stem != "seams")
+    return {path.relative_to(PACKAGE.parent).as_posix(): path for path in paths}
 
 
+def module_name(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+@cache
+def modules() -> dict[str, bytes]:
+    """Their source, by their dotted names."""
+    return {module_name(name): path.read_bytes() for name, path in sources().items()}
+
+
+@cache
+def _constants(module: str) -> lean.Constants:
+    return lean.constants(lean.stripped(modules()[module]), _constants) if module in modules() else {}
+
+
+def leaned(source: bytes, without_viper: bool = False) -> bytes:
+    return lean.linked(lean.stripped(source, without_viper), _constants)
+
+
+def script(name: str) -> str:
+    """A program that is sent to a board when it is asked for."""
+    return leaned((_SCRIPTS / f"{name}.py").read_bytes()).decode()
+
+
+def sensor_modules(tables: Iterable[dict[str, Any]]) -> list[str]:
+    """What these [[sensor]] tables import of `isapca.sensors`, each module after those that it needs."""
+    found: list[str] = []
+
+    def add(module: str) -> None:
+        if module.startswith("isapca.sensors.") and module in modules() and module not in found:
+            source = modules()[module]
+            for other in lean.imported(lean.stripped(source)):
+                add(other)
+            for stem in re.findall(r'companion\("(\w+)"\)', source.decode()):
+                add(f"isapca.sensors.{stem}_arrays")
+                add(f"isapca.sensors.{stem}_integers")
+            found.append(module)
+
+    for module in "isapca.sensors.sampler", *(maker(table)[0] for table in tables):
+        add(module)
+    return found
+
+
+def runnable(circuitpython: bool, ulab: bool) -> set[str]:
+    """The modules that are of any use on such a board."""
+    useless = r"platform\.(micropython|esp32)|(integers|viper)$" if circuitpython else r"platform\.circuitpython"
+    return {module for module in modules() if not re.search(useless + "|arrays$" * (not ulab), module)}
+
+
+def needed(config: dict[str, Any], available: set[str]) -> set[str]:
+    """Those of them that the config needs, under any `isapca set`, which cannot change the sensors."""
+    sensors = sensor_modules(config.get("sensor") or [{"type": "adc"}])
+    return {module for module in available if module in sensors or not module.startswith("isapca.sensors.")}
+
+
+@cache
 def precompile(name: str, source: bytes, arch: str | None) -> bytes:
     """A module as .mpy. Raises SyntaxError where mpy-cross refuses it, as it does viper code without an `arch`."""
     # -O3 leaves out line numbers, which would take some kilobytes of the heap.
-    options = ["-O3", "-s", name, *([f"-march={arch}"] if arch else []), "-"]
-    compiler = mpy_cross.run(*options, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    compiled, complaint = compiler.communicate(source)
-    if compiler.returncode:
-        raise SyntaxError(complaint.decode())
-    return compiled
+    options = ["-O3", "-s", name, *([f"-march={arch}"] if arch else [])]
+    # On Windows its standard streams are in text mode, and change bytes. It is no surer of a path beyond ASCII.
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "in.py").write_bytes(source)
+        compiler = mpy_cross.run(*options, "-o", "out.mpy", "in.py", cwd=folder, stderr=subprocess.PIPE)
+        complaint = compiler.communicate()[1]
+        if compiler.returncode:
+            raise SyntaxError(complaint.decode(errors="replace"))
+        return Path(folder, "out.mpy").read_bytes()
 
 
 def loads_precompiled(mpy: int) -> bool:
@@ -38,12 +104,14 @@ def loads_precompiled(mpy: int) -> bool:
     return (header[1], header[2] & 3) == (mpy & 0xFF, mpy >> 8 & 3)
 
 
-def module(name: str, source: bytes, compiled: bool, arch: str | None) -> tuple[str, bytes]:
+def _compiled(path: str, arch: str | None) -> tuple[str, bytes]:
     """One module's file name and content. What cannot be precompiled is left for the board to compile."""
+    module = module_name(path)
     try:
-        return (name.removesuffix(".py") + ".mpy", precompile(name, source, arch)) if compiled else (name, source)
+        # Tracebacks name the module, whose name the board holds anyway, and not a file.
+        return path.removesuffix(".py") + ".mpy", precompile(module, leaned(modules()[module]), arch)
     except SyntaxError:
-        return name, source
+        return path, modules()[module]
 
 
 def with_deep_stack(settings: bytes = b"") -> bytes:
@@ -53,15 +121,13 @@ def with_deep_stack(settings: bytes = b"") -> bytes:
     return b"CIRCUITPY_PYSTACK_SIZE = 4096\n" + settings
 
 
-def library(compiled: bool, arch: str | None = None) -> dict[str, bytes]:
-    """The device package as files by their paths on a board."""
-    modules = (module(name, path.read_bytes(), compiled, arch) for name, path in sources().items())
-    return {f"lib/{name}": content for name, content in modules}
+def library(compiled: bool, arch: str | None = None, only: Collection[str] | None = None) -> dict[str, bytes]:
+    """The device package, or `only` some of its modules, as files by their paths on a board."""
+    paths = [path for path in sources() if only is None or module_name(path) in only]
+    files = (_compiled(path, arch) if compiled else (path, modules()[module_name(path)]) for path in paths)
+    return {f"lib/{path}": content for path, content in files}
 
 
-def circuitpython_library() -> dict[str, bytes]:
-    """Modules that `portable.load` would have to read whole and rewrite on the board are rewritten here."""
-    files = library(compiled=False)
-    portable = re.findall(r'portable\.load\("([\w.]+)"\)', b"".join(files.values()).decode())
-    paths = {f"lib/{name.replace('.', '/')}.py" for name in portable}
-    return {path: lean.strip(source, without_viper=path in paths) for path, source in files.items()}
+def circuitpython_library(only: Collection[str] | None = None) -> dict[str, bytes]:
+    """As source, since its own precompiler is not on PyPI, and with no viper for `portable.load` to take out."""
+    return {path: leaned(source, without_viper=True) for path, source in library(False, only=only).items()}

@@ -34,6 +34,15 @@ if it.name == "circuitpython":
     import microcontroller
     result["uid"] = "".join("%02X" % byte for byte in microcontroller.cpu.uid)
 """
+_LEND = """
+try:
+    __import__({module!r})
+except ImportError:
+    import sys
+    names = dict(__name__={module!r})
+    exec({source!r}, names)
+    sys.modules[{module!r}] = type("Lent", (), names)
+"""
 
 
 class NoRepl(UserError):
@@ -59,6 +68,14 @@ class Identity:
     @property
     def arch(self) -> str | None:
         return dict(enumerate(_ARCHITECTURES)).get(self.mpy >> 10 & 0xF)
+
+    def lacks(self, kernels: str | None) -> str | None:
+        """Why this board cannot run that set of kernels, if it cannot."""
+        if kernels == "arrays" and not self.ulab:
+            return "the array kernels need ulab, which this board's MicroPython was built without"
+        if kernels == "integers" and self.circuitpython:
+            return "the integer kernels need viper, which CircuitPython lacks"
+        return None
 
     def __str__(self) -> str:
         runtime = "CircuitPython" if self.circuitpython else "MicroPython"
@@ -97,6 +114,10 @@ class Repl:
         """What `code` leaves in `result`."""
         printed = self.run(f"{code}\nimport json\nprint()\nprint(json.dumps(result))", timeout)
         return json.loads(printed.splitlines()[-1])
+
+    def lend(self, module: str, source: bytes) -> None:
+        """Makes a module importable until the board restarts, if it is not installed."""
+        self.run(_LEND.format(module=module, source=source.decode()))
 
     def identify(self) -> Identity:
         return Identity(**self.ask(_IDENTIFY))

@@ -3,8 +3,8 @@
 import copy
 from typing import Any
 
-from isapca.sensors.checks import Plan
 from isapca_host.provision.profiles import Profile
+from isapca_sim.config.sensors import Plan
 
 Table = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 import time
 
-from isapca.sensors.clock import Clock
+from isapca.platform.clock import Clock
 
 
 class SimulatedClock(Clock):

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from isapca.platform.i2c import I2C_DEFAULTS
+from isapca.platform.micropython import MicroPython
 from isapca.sensors import open_sources
 from isapca.sensors.chips import GRAVITY
-from isapca.sensors.hardware import I2C_DEFAULTS
-from isapca.sensors.micropython_io import MicroPythonHardware
 from isapca.sensors.modbus import FORMATS
 
 from .clock import SimulatedClock
@@ -41,7 +41,7 @@ class Pump:
         return 22 + 25 * self.load(now - 3) * self._hot_spot + self._noise(0, 0.25, 64)
 
 
-class SimulatedHardware(MicroPythonHardware):
+class SimulatedHardware(MicroPython):
     """The firmware's own MicroPython adapter over simulated peripherals.
 
     With a config, each of its built-in sensors is attached. To cause a fault, change `bus.devices`, `bus.held_for` or

@@ -3,11 +3,11 @@ import tomllib
 
 import pytest
 
-from isapca.firmware.checks import KEYS
 from isapca_host import check_config as check
 from isapca_host.errors import UserError
 from isapca_host.provision import payload, profiles
 from isapca_host.provision.config import load_config, save_config, to_board
+from isapca_sim.config.keys import KEYS
 from tools.install import ROOT
 
 TEXT = 'rate = 5\n\n[[sensor]]\ntype = "adc"\npins = [26]\nchannels = ["Kühler"]\nunits = ["°C"]\n'
@@ -32,6 +32,8 @@ def test_a_config_reads_the_same_however_an_editor_saved_it(tmp_path, encoding, 
         (b"rat = 5", "unknown setting 'rat'"),
         (b"version = 2", "version 2"),
         (b"rate = nan", "rate must be"),
+        (b"rate = 'fast'", "'fast'"),
+        (b"[monitor]\npinn = 1", "monitor.pinn"),
         (TEXT.encode("cp1252"), "UTF-8"),
         (b"#" * 100_000, "too large"),
     ],

@@ -20,6 +20,7 @@ def test_the_drive_is_told_from_another_boards_by_its_id(tmp_path, monkeypatch):
     mounted = [tmp_path / "stick", drive(tmp_path / "CIRCUITPY", "AA11"), drive(tmp_path / "CIRCUITPY1", "BB22")]
     monkeypatch.setattr(disks, "mounted_drives", lambda: mounted)
     assert disks.find_drive("BB22").root == mounted[2]
+    monkeypatch.setattr(disks, "_MOUNTING_SECONDS", 0)
     with pytest.raises(UserError, match="--drive"):
         disks.find_drive("CC33")
     with pytest.raises(UserError, match="not this board's drive"):

@@ -66,7 +66,7 @@ def test_the_users_files_are_kept_and_a_second_flash_changes_nothing(board, rig)
     assert (second.firmware["names"], second.firmware["config"]["max_error"]) == (CHANNELS, 0.5)
 
     third = flash(board.port, config=rig, rule="paper")
-    assert third.written == ["isapca.json"]
+    assert third.written == ["isapca-state/resolved", "isapca.json"]
     assert (third.firmware["config"]["rule"], third.firmware["config"]["max_error"]) == ("paper", 0.01)
 
 

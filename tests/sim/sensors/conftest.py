@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from isapca.sensors import Sampler, open_sources
-from isapca.sensors.checks import check
 from isapca_sim.chips import SimulatedClock, SimulatedHardware
+from isapca_sim.config.sensors import check
 
 
 class Rig:

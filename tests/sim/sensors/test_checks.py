@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from isapca.sensors.checks import check
+from isapca_sim.config.sensors import check
 
 LINES = {"type": "lines", "tx": 8, "rx": 9, "channels": ["a"]}
 METER = {"type": "modbus", "tx": 0, "rx": 1, "registers": [{"name": "power", "address": 0}]}

@@ -6,7 +6,7 @@ from adafruit_amg88xx import AMG88XX
 from adafruit_ina3221 import INA3221
 from adafruit_mpu6050 import MPU6050
 
-from isapca.sensors.scan import survey
+from isapca_host.provision.scripts.scan import survey
 from isapca_sim.chips import Amg8833, Ina3221, Mpu6050, SimulatedHardware
 
 

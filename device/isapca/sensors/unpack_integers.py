@@ -1,11 +1,11 @@
 """Registers to floats without floating-point arithmetic, which costs 30 us and 16 bytes of garbage for each."""
 
-from ..kernels.portable import micropython, ptr8, ptr32
+from isapca.kernels.portable import micropython, ptr8, ptr32
 
 
 @micropython.viper
 def unpack(data: ptr8, out: ptr32, scales: ptr32, count: int, big_endian: int, bits: int) -> int:
-    """As `registers.unpack`. The scales are positive."""
+    """As `unpack_arrays.unpack`. The scales are positive."""
     span = 1 << bits
     most = 0
     for i in range(count):

@@ -1,6 +1,6 @@
 """An I2C bus on MicroPython."""
 
-from .hardware import Bus, clock_free
+from isapca.platform.i2c import Bus, clock_free
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

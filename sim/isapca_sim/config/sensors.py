@@ -1,33 +1,30 @@
 """Checks a config's [[sensor]] and [i2c] tables, and says what they will take. It touches no hardware."""
 
-from ..rules import ANYTHING, FLAG, TEXT, between, check_table, number, one_of, whole
-from . import TYPES, open_sources
-from .hardware import I2C_DEFAULTS, UART_BUFFER
-from .sampler import buffer_rows
+from typing import Any, cast
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from ..rules import Rule
+from isapca.platform.hardware import UART_BUFFER
+from isapca.platform.i2c import I2C_DEFAULTS
+from isapca.sensors import TYPES, open_sources
+from isapca.sensors.sampler import buffer_rows
+from isapca_sim.config.rules import ANYTHING, FLAG, TEXT, Rule, between, check_table, number, one_of, whole
 
 FASTEST_RATE = 1000  # the schedule runs on millisecond ticks
 SLOWEST_RATE = 1e-5  # a row a day, well within the three days that the ticks span
 MOST_CHANNELS = 512
 
 
-def _list_of(rule: "Rule", least: int = 1, most: int = MOST_CHANNELS) -> "Rule":
-    def holds(value: "Any") -> bool:
+def _list_of(rule: Rule, least: int = 1, most: int = MOST_CHANNELS) -> Rule:
+    def holds(value: Any) -> bool:
         return isinstance(value, list) and least <= len(value) <= most and all(rule[0](item) for item in value)
 
-    return holds, "a list of %s items, each %s" % (least if least == most else "%d to %d" % (least, most), rule[1])
+    return holds, "a list of {} items, each {}".format(least if least == most else f"{least} to {most}", rule[1])
 
 
-def _either(first: "Rule", second: "Rule") -> "Rule":
+def _either(first: Rule, second: Rule) -> Rule:
     return lambda value: first[0](value) or second[0](value), first[1] + ", or " + second[1]
 
 
-def _address(*addresses: int) -> "Rule":
+def _address(*addresses: int) -> Rule:
     return one_of(*addresses)[0], " or ".join(hex(address) for address in addresses)
 
 
@@ -76,7 +73,7 @@ _BANDS = (
 )
 
 # Each type's required keys, and its rules.
-_KEYS: "dict[str, tuple[tuple[str, ...], list[dict[str, Any]]]]" = {
+_KEYS: dict[str, tuple[tuple[str, ...], list[dict[str, Any]]]] = {
     "adc": (("pins",), [_NAMED, {"pins": _list_of(_PIN, 1, 20), "scale": _REAL, "offset": _REAL}]),
     "temperature": ((), []),
     "mpu6050": ((), [_MPU, {"gyro_range": one_of(250, 500, 1000, 2000)}]),
@@ -98,7 +95,7 @@ _KEYS: "dict[str, tuple[tuple[str, ...], list[dict[str, Any]]]]" = {
 class Plan:
     """What a config's sensors take. The times are estimates for an RP2040, and leave out third parties' drivers."""
 
-    def __init__(self, adc_pins: "tuple[int, ...]") -> None:
+    def __init__(self, adc_pins: tuple[int, ...]) -> None:
         self.adc_pins = adc_pins  # those that must have a converter
         self.names: list[str] = []
         self.units: list[str] = []
@@ -107,11 +104,11 @@ class Plan:
         self.heap = 0  # bytes, code aside
 
 
-def check(config: "dict[str, Any]", adc_pins: "tuple[int, ...]" = (26, 27, 28)) -> Plan:
+def check(config: dict[str, Any], adc_pins: tuple[int, ...] = (26, 27, 28)) -> Plan:
     """Raises a ValueError that names the first thing wrong. `adc_pins` are read if the config has no sensor."""
     rate = config.get("rate") or 20
     if not between(rate, SLOWEST_RATE, FASTEST_RATE):
-        raise ValueError("with sensors, rate must be from %g to %g, not %r" % (SLOWEST_RATE, FASTEST_RATE, rate))
+        raise ValueError(f"with sensors, rate must be from {SLOWEST_RATE:g} to {FASTEST_RATE:g}, not {rate!r}")
     check_table(config.get("i2c", {}), _I2C, "i2c.")
     tables = config.get("sensor") or [{"type": "adc", "pins": list(adc_pins)}, {"type": "temperature"}]
     if not isinstance(tables, list):
@@ -119,24 +116,26 @@ def check(config: "dict[str, Any]", adc_pins: "tuple[int, ...]" = (26, 27, 28)) 
     plan = Plan(())
     places: dict[Any, str] = {}
     for i, table in enumerate(tables):
-        label = "sensor %d" % (i + 1)
+        label = "sensor %s" % (i + 1)
         try:
             _check_keys(table)
-            label += " (%s)" % table.get("name", table["type"])
+            label += " ({})".format(table.get("name", table["type"]))
             _add(plan, places, label, table, dict(config, rate=rate, sensor=[table]))
         except ValueError as error:
-            raise ValueError("%s: %s" % (label, error))
+            raise ValueError(f"{label}: {error}") from error
     if len(plan.names) > MOST_CHANNELS:
-        raise ValueError("the sensors have %d channels, and the limit is %d" % (len(plan.names), MOST_CHANNELS))
+        raise ValueError(f"the sensors have {len(plan.names)} channels, and the limit is {MOST_CHANNELS}")
     plan.heap += 4 * len(plan.names) * (1 + buffer_rows(rate, config.get("batch_size") or 32, len(plan.names)))
     return plan
 
 
-def _check_keys(table: "Any") -> None:
+def _check_keys(table: Any) -> None:
     if not isinstance(table, dict) or not one_of(*TYPES)[0](table.get("type")):
         found = table.get("type") if isinstance(table, dict) else table
         raise ValueError(
-            'type must be one of %s, not %r; any other chip plugs in as a "driver"' % (", ".join(sorted(TYPES)), found)
+            'type must be one of {}, not {!r}; any other chip plugs in as a "driver"'.format(
+                ", ".join(sorted(TYPES)), found
+            )
         )
     required, groups = _KEYS[table["type"]]
     rules = dict(_COMMON)
@@ -150,53 +149,53 @@ def _check_keys(table: "Any") -> None:
     sizes = [(key, len(table[key])) for key in ("pins", "channels", "units") if key in table]
     for key, size in sizes[1:]:
         if size != sizes[0][1]:
-            raise ValueError("%s has %d items but %s has %d" % (sizes[0] + (key, size)))
+            raise ValueError("%s has %s items but %s has %s" % (sizes[0] + (key, size)))
 
 
-def _check_filled(table: "Any", rules: "dict[str, Any]", required: "tuple[str, ...]", prefix: str) -> None:
+def _check_filled(table: Any, rules: dict[str, Any], required: tuple[str, ...], prefix: str) -> None:
     check_table(table, rules, prefix)
     for key in required + tuple(table):
         if table.get(key) is None:
-            raise ValueError("%s%s is missing" % (prefix, key))
+            raise ValueError(f"{prefix}{key} is missing")
 
 
-def _add(plan: Plan, places: "dict[Any, str]", label: str, table: "dict[str, Any]", config: "dict[str, Any]") -> None:
-    def claim(place: "Any", what: str) -> None:
+def _add(plan: Plan, places: dict[Any, str], label: str, table: dict[str, Any], config: dict[str, Any]) -> None:
+    def claim(place: Any, what: str) -> None:
         if place in places:
-            raise ValueError("%s belongs to %s already" % (what, places[place]))
+            raise ValueError(f"{what} belongs to {places[place]} already")
         places[place] = label
 
     def use(pin: int, purpose: str, shared: bool = False) -> None:
         if pin in plan.pins and not (shared and plan.pins[pin] == purpose):
-            raise ValueError("pin %d cannot be %s, because it is %s" % (pin, purpose, plan.pins[pin]))
+            raise ValueError(f"pin {pin} cannot be {purpose}, because it is {plan.pins[pin]}")
         plan.pins[pin] = purpose
 
-    source: Any = open_sources(config, None)[0]
+    source: Any = open_sources(config, cast(Any, None))[0]
     for name in source.names:
-        claim(("channel", name), "the channel %r (a sensor's `name` goes before those of its channels)" % name)
+        claim(("channel", name), f"the channel {name!r} (a sensor's `name` goes before those of its channels)")
     plan.names += source.names
     plan.units += source.units
     for key in "tx", "rx", "direction":
         if key in table:
-            use(table[key], "%s of %s" % (key, label))
+            use(table[key], f"{key} of {label}")
     for pin in table.get("pins", ()):
         use(pin, "an input of " + label)
         plan.adc_pins += (pin,)
     if "uart" in table:
-        claim(("uart", table["uart"]), "UART %d" % table["uart"])
+        claim(("uart", table["uart"]), "UART {}".format(table["uart"]))
     bus: dict[str, Any] = dict(I2C_DEFAULTS)
     bus.update(table.get("i2c") or config.get("i2c") or {})
     if hasattr(source, "address") or (table["type"] == "driver" and table.get("bus", True)):
         for key in "sda", "scl":
-            use(bus[key], "%s of I2C %d" % (key, bus["id"]), shared=True)
+            use(bus[key], "{} of I2C {}".format(key, bus["id"]), shared=True)
         if places.setdefault(("i2c", bus["id"]), bus["sda"]) != bus["sda"]:
             raise ValueError("a second I2C bus needs an id of its own")
     if hasattr(source, "address"):
-        claim((bus["id"], source.address), "the I2C address 0x%02x" % source.address)
+        claim((bus["id"], source.address), f"the I2C address 0x{source.address:02x}")
     _add_costs(plan, table, source, config["rate"], 9e6 / bus["frequency"])
 
 
-def _add_costs(plan: Plan, table: "dict[str, Any]", source: "Any", rate: float, byte_us: float) -> None:
+def _add_costs(plan: Plan, table: dict[str, Any], source: Any, rate: float, byte_us: float) -> None:
     kind, channels = table["type"], len(source.names)
     read_us = 200.0 + 100 * channels
     if hasattr(source, "chip"):
@@ -210,7 +209,7 @@ def _add_costs(plan: Plan, table: "dict[str, Any]", source: "Any", rate: float, 
         read_us += 400 + (270 if table.get("format") == "named" else 120) * channels
         needed = 10 * 2 * channels * table.get("rate", 0)
         if needed > table.get("baud", 9600):
-            raise ValueError("%g lines a second need a baud rate of more than %d" % (table["rate"], needed))
+            raise ValueError("{:g} lines a second need a baud rate of more than {}".format(table["rate"], needed))
     if kind == "modbus":
         read_us = 50
         plan.busy += table.get("rate", 1) * (0.004 * len(source.requests) + 0.0004 * channels)

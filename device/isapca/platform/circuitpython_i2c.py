@@ -3,27 +3,31 @@
 import busio
 import digitalio
 
-from .circuitpython_io import gpio, setter
-from .hardware import Bus, clock_free
+from isapca.platform.i2c import Bus, clock_free
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 
+def _setter(line: "Any") -> "Callable[[int], None]":
+    return lambda level: setattr(line, "value", level)
+
+
 class I2c(Bus):
-    def __init__(self, table: "dict[str, Any]") -> None:
-        self._table = table
+    def __init__(self, table: "dict[str, Any]", gpio: "Callable[[int], Any]") -> None:
+        self._pins, self._frequency = (gpio(table["sda"]), gpio(table["scl"])), table["frequency"]
         self._register = bytearray(1)
 
     def reset(self) -> None:
         self._close()
-        sda_pin, scl_pin = gpio(self._table["sda"]), gpio(self._table["scl"])
+        sda_pin, scl_pin = self._pins
         with digitalio.DigitalInOut(sda_pin) as sda, digitalio.DigitalInOut(scl_pin) as scl:
             for line in sda, scl:
                 line.switch_to_output(True, digitalio.DriveMode.OPEN_DRAIN)
-            clock_free(setter(sda), setter(scl), lambda: sda.value and scl.value)
-        self.native = busio.I2C(scl_pin, sda_pin, frequency=self._table["frequency"])
+            clock_free(_setter(sda), _setter(scl), lambda: sda.value and scl.value)
+        self.native = busio.I2C(scl_pin, sda_pin, frequency=self._frequency)
 
     def _close(self) -> None:
         if self.native is not None:

@@ -1,35 +1,31 @@
-"""What each key of a config may hold. A board loads this only while it starts or changes a setting."""
+"""What each key of a config may hold."""
+
+from typing import Any
 
 from isapca.firmware.settings import VERSION, seconds
-from isapca.rules import ANYTHING, FLAG, TEXT, between, check_table, number, one_of, whole
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from isapca.rules import Rule
+from isapca_sim.config.rules import ANYTHING, FLAG, TEXT, Rule, between, check_table, number, one_of, whole
 
 
-def _span(least: float, unit: str) -> "Rule":
-    def holds(value: "Any") -> bool:
+def _span(least: float, unit: str) -> Rule:
+    def holds(value: Any) -> bool:
         if isinstance(value, str) and unit == "rows":
             return between(seconds(value), 0, 1e9)
         return between(seconds(value), least, 1e9)
 
-    return holds, 'a number of %s (at least %g) or a duration such as "8h"' % (unit, least)
+    return holds, f'a number of {unit} (at least {least:g}) or a duration such as "8h"'
 
 
-def _or_never(rule: "Rule") -> "Rule":
+def _or_never(rule: Rule) -> Rule:
     return lambda value: value == "never" or rule[0](value), rule[1] + ', or "never"'
 
 
-def _bounds(value: "Any") -> bool:
+def _bounds(value: Any) -> bool:
     if isinstance(value, dict):
         value = list(value.values())
     return value == "auto" or all(between(bound, 0, 1e30) for bound in (value if isinstance(value, list) else [value]))
 
 
-KEYS: "dict[str, Any]" = {
+KEYS: dict[str, Any] = {
     "version": whole(1, VERSION),
     "board": TEXT,
     "name": TEXT,
@@ -64,7 +60,10 @@ KEYS: "dict[str, Any]" = {
 }
 
 
-def check_config(config: "dict[str, Any]") -> None:
+def check_keys(config: dict[str, Any]) -> None:
+    """Raises a ValueError that names the first wrong key. The sensors' tables have checks of their own."""
     if isinstance(config, dict) and between(config.get("version"), VERSION + 1, 1e9):
-        raise ValueError("the config has version %r, and this ISAPCA reads version %d" % (config["version"], VERSION))
+        raise ValueError(
+            "the config has version {!r}, and this ISAPCA reads version {}".format(config["version"], VERSION)
+        )
     check_table(config, KEYS)

@@ -6,13 +6,16 @@ import math
 import struct
 import time
 
-import isapca.kernels
-from isapca.firmware import control
-from isapca.firmware.heap import threshold
+import isapca.firmware.start  # noqa: F401 (its code counts)
+from isapca import kernels
+from isapca.firmware import assembly
+from isapca.firmware.commands import obey
+from isapca.firmware.control import ACK, ACK_LAYOUT
 from isapca.firmware.node import Node
-from isapca.firmware.start import start
+from isapca.firmware.storage import Storage
+from isapca.platform import ON_LAPTOP, free_heap, open_board
+from isapca.platform.clock import MASK, Clock
 from isapca.sensors import Sampler, Source
-from isapca.sensors.clock import Clock
 from isapca.wire import frames
 
 TYPE_CHECKING = False
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 _WARM_BLOCKS = 32
 _NOISE = 0.2
+_PERIOD_MS = 10
 _ticks: "Any" = getattr(time, "ticks_us", None) or (lambda: time.monotonic_ns() // 1000)
 _allocated: "Any" = getattr(gc, "mem_alloc", int)
 
@@ -50,15 +54,17 @@ class Process(Source):
 class Rig:
     """A node whose clock stands still while it works, and whose host takes and acknowledges everything."""
 
-    def __init__(self, channels: int, k: int, config: "dict[str, Any]", folder: "str | None" = None) -> None:
+    def __init__(self, channels: int, settings: "dict[str, Any]", folder: "str | None" = None) -> None:
         # A stream's position serves as the time, because reading it costs as little as reading the real ticks.
         self._time = io.BytesIO()
         self.clock = Clock()
         self.clock.ms = self._time.tell
-        self.source = Process(channels, k)
+        self.source = Process(channels, settings["k"])
         self.inbound = b""
-        self.node = Node(self._open, self, self, folder)
-        start(self.node, dict(config, k=k, rate=100, buffer=0, max_wait="never"))
+        hardware: Any = self
+        self.node = Node(self._open, obey, hardware, self, Storage(folder) if folder else None)
+        self.node.config = settings
+        assembly.start(self.node, settings)
 
     def _open(self, settings: "dict[str, Any]") -> Sampler:
         return Sampler([self.source], self.clock, settings["rate"], settings["batch_size"])
@@ -73,15 +79,13 @@ class Rig:
     def send(self, payload: bytes) -> None:
         self.inbound += frames.command(payload)
 
-    def fill(self, tidy: bool = False) -> None:
-        """Samples one block, for `work`. With `tidy`, the loop gets a turn meanwhile, as it does on a board."""
+    def fill(self) -> None:
+        """Samples one block, for `work`."""
         sampler, link = self.node.pipeline.sampler, self.node.link
-        self.send(struct.pack(control.ACK_LAYOUT, control.ACK, link.run, link.outbox.sent, 0))
+        self.send(struct.pack(ACK_LAYOUT, ACK, link.run, link.outbox.sent, 0))
         end = sampler.slot + sampler.block_rows
         while sampler.slot < end:
-            self._time.seek(10 * sampler.slot & 0x1FFFFFFF)
-            if sampler.slot == end - 9 and tidy:
-                self.node.step()
+            self._time.seek(_PERIOD_MS * sampler.slot & MASK)
             sampler.poll()
 
     def work(self) -> None:
@@ -92,20 +96,19 @@ class Rig:
             raise RuntimeError("the bench missed rows, so its times would be wrong")
 
 
-def run(
-    channels: int, k: int, kernels: "str | None" = None, blocks: int = 64, config: "dict[str, Any] | None" = None
-) -> "dict[str, Any]":
+def run(channels: int, settings: "dict[str, Any]", kernel_set: "str | None", blocks: int) -> "dict[str, Any]":
     """Microseconds per row, over `blocks` blocks once the model has settled, and the heap in bytes.
 
     "learn" is scaling, scores and the model's update. "all" adds the monitor, encoding, framing, the loop and garbage
     collection, and "bounded" is the same with each sample kept within its noise. "stages" and "bounded_stages" have
     the parts, and also "link": handing frames to a console and reading acknowledgements, which no total includes.
     "heap" is what stays in use between blocks, code included, with the smallest outbox. The bounded figures are None if
-    that mode does not fit the heap.
+    that mode does not fit the heap. "garbage" is the bytes that a block leaves.
     """
-    if kernels:
-        isapca.kernels.use(kernels)
-    rig = Rig(channels, k, dict({"monitor": {"commission": 512}}, **(config or {})))
+    if kernel_set:
+        kernels.use(kernel_set)
+    real = ON_LAPTOP or open_board()  # noqa: F841 (its memory counts)
+    rig = Rig(channels, settings)
     node, spent = rig.node, {}  # type: ignore[var-annotated]
     pipeline = node.pipeline
     stages = (pipeline.pca, "learn", "learn"), (pipeline.monitor, "watch", "monitor"), (node, "serve", "link")
@@ -113,14 +116,14 @@ def run(
         if owner:
             setattr(owner, method, _timed(getattr(owner, method), stage, spent))
 
-    result: dict[str, Any] = {"channels": channels, "k": k, "kernels": isapca.kernels.current().NAME}
+    result: dict[str, Any] = {"channels": channels, "k": settings["k"], "kernels": kernels.current().NAME}
     _phase(rig, _WARM_BLOCKS, blocks, spent, result, "")
     result.update(learn=result["stages"]["learn"], monitor=pipeline.monitor and pipeline.monitor.status)
     try:
         pipeline.encoder.set_max_error([_NOISE * (1 + i % 7) for i in range(channels)])
         _phase(rig, 4, blocks, spent, result, "bounded_")
     except MemoryError:
-        node.stop()
+        node.pipeline = None
         result.update(bounded=None, bounded_stages=None, bounded_bytes_per_row=None, bounded_heap=None)
     return result
 
@@ -129,13 +132,13 @@ def _phase(rig: Rig, warm: int, blocks: int, spent: "dict[str, int]", result: "d
     box = rig.node.link.outbox
     _measure(rig, warm, spent)
     head = box.head
-    parts = result[prefix + "stages"] = _measure(rig, blocks, spent)
+    parts, garbage = _measure(rig, blocks, spent)
+    result[prefix + "stages"] = parts
     result[prefix[:-1] or "all"] = sum(parts.values()) - parts["link"]
     result[prefix + "bytes_per_row"] = (box.head - head) / (blocks * rig.node.pipeline.sampler.block_rows)
-    rig.fill(True)
-    rig.work()
     gc.collect()
     result[prefix + "heap"] = _allocated() or None
+    result[prefix + "garbage"] = garbage // blocks
 
 
 def _timed(function: "Any", stage: str, spent: "dict[str, int]") -> "Any":
@@ -148,25 +151,20 @@ def _timed(function: "Any", stage: str, spent: "dict[str, int]") -> "Any":
     return timed
 
 
-def _measure(rig: Rig, blocks: int, spent: "dict[str, int]") -> "dict[str, float]":
+def _measure(rig: Rig, blocks: int, spent: "dict[str, int]") -> "tuple[dict[str, float], int]":
     """Making up rows leaves garbage too, so the heap is collected between blocks and the loop is charged its share."""
     spent.update(learn=0, monitor=0, encode=0, link=0, loop=0, collect=0)
-    collect, share = _timed(gc.collect, "collect", spent), 0.0
+    collect, share, garbage = _timed(gc.collect, "collect", spent), 0.0, 0
     for _ in range(blocks):
-        if rig.node.unclaimed is None:
-            limit = threshold()
-            threshold(-1)  # making up rows need not wait for collections
-            rig.fill()
-            threshold(limit)
-        else:
-            rig.fill(True)
+        rig.fill()
         if not _allocated():
             rig.work()
             continue
         collect()
-        before, free = _allocated(), gc.mem_free()  # type: ignore[attr-defined]
+        before, free = _allocated(), free_heap()
         rig.work()
-        share += max(0, _allocated() - before) / (free * blocks)
+        made = max(0, _allocated() - before)
+        garbage, share = garbage + made, share + made / (free * blocks)
     spent["loop"] -= spent["learn"] + spent["monitor"] + spent["encode"] + spent["link"]
     spent["collect"] = int(spent["collect"] * share)
-    return {stage: time / (blocks * rig.node.pipeline.sampler.block_rows) for stage, time in spent.items()}
+    return {stage: time / (blocks * rig.node.pipeline.sampler.block_rows) for stage, time in spent.items()}, garbage

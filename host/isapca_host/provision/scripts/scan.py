@@ -2,15 +2,17 @@
 
 import struct
 
-from . import Sampler, open_sources
-from .chips import AMG8833, INA3221, MPU6050
+from isapca.sensors import Sampler, open_sources
+from isapca.sensors.chips import AMG8833, INA3221, MPU6050
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from isapca.platform.seams import I2c, Wiring
 
-def survey(hardware: "Any", i2c: "dict[str, Any] | None" = None) -> "list[dict[str, Any]]":
+
+def survey(hardware: "Wiring", i2c: "dict[str, Any] | None" = None) -> "list[dict[str, Any]]":
     """For each address that answers: its [[sensor]] table or None, {channel: [value, unit]}, and any problem.
 
     Raises OSError if the bus is held. Only a chip that has been recognised is written to.
@@ -32,7 +34,7 @@ def survey(hardware: "Any", i2c: "dict[str, Any] | None" = None) -> "list[dict[s
     return found
 
 
-def _identify(bus: "Any", address: int) -> "str | None":
+def _identify(bus: "I2c", address: int) -> "str | None":
     def read(register: int, size: int) -> bytearray:
         data = bytearray(size)
         bus.read(address, register, data)
@@ -50,7 +52,7 @@ def _identify(bus: "Any", address: int) -> "str | None":
     return None
 
 
-def _read(entry: "dict[str, Any]", config: "dict[str, Any]", hardware: "Any") -> None:
+def _read(entry: "dict[str, Any]", config: "dict[str, Any]", hardware: "Wiring") -> None:
     sampler = Sampler(open_sources(config, hardware), hardware.clock, config["rate"], 1)
     rows = None
     while rows is None:

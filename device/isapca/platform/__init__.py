@@ -1,0 +1,31 @@
+"""All that differs from one runtime to the next: the clock, console, pins, buses, watchdog and flash."""
+
+import gc
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from isapca.platform.seams import Board
+
+ON_LAPTOP = sys.implementation.name == "cpython"
+# Bytes, or 0 on a laptop. Counting them takes a Pico some milliseconds.
+free_heap: "Callable[[], int]" = getattr(gc, "mem_free", int)
+
+
+def open_board() -> "Board":
+    """The board that this runs on."""
+    if sys.implementation.name == "circuitpython":
+        from isapca.platform.circuitpython import CircuitPython
+
+        return CircuitPython()
+    import machine
+
+    if sys.platform == "esp32":
+        from isapca.platform.esp32 import Esp32
+
+        return Esp32(machine)
+    from isapca.platform.micropython import MicroPython
+
+    return MicroPython(machine)

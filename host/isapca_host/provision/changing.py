@@ -1,0 +1,59 @@
+"""Checks and resolves a change of settings on the laptop, so that a board need hold the code for neither."""
+
+from contextlib import suppress
+from typing import Any
+
+from isapca.firmware import settings
+from isapca.firmware.changes import merge
+from isapca_host.errors import UserError
+from isapca_host.provision import fit, profiles
+from isapca_host.provision.config import resolved
+from isapca_sim.config.keys import check_keys
+
+Table = dict[str, Any]
+_PLENTY_BYTES = 500_000  # only a board with PSRAM has this much free, and no profile counts PSRAM
+
+
+def checked_change(changes: Table, info: Table) -> Table:
+    """What a `set` or a `push` must hold to make these changes to the board that `info` describes."""
+    config = merge(info["config"], changes)
+    try:
+        for key, value in changes.items():
+            # A key that is being removed leaves no trace in the config, and may be misspelt too.
+            table, dot, inner = key.partition(".")
+            if value is not None or table not in info["config"]:
+                check_keys({table: {inner: value} if dot else value})
+        check_keys(config)
+        if "names" in info:
+            fit.check_model(settings.resolve(config), info["names"])
+    except ValueError as error:
+        raise UserError(str(error)) from error
+    if not _virtual(info):
+        _check_hardware(config, info)
+    return {"changes": changes, "resolved": resolved(config)}
+
+
+def config_problem(info: Table) -> str | None:
+    """What is wrong with a board's config, which may have been written by hand."""
+    try:
+        if not _virtual(info):
+            fit.check(info["config"])
+    except UserError as error:
+        return str(error)
+    return None
+
+
+def _virtual(info: Table) -> bool:
+    return info["runtime"].startswith("cpython") and not info["config"].get("sensor")
+
+
+def _check_hardware(config: Table, info: Table) -> None:
+    # Flashing names the profile that it has checked the pins against.
+    profile = profiles.load(config["board"]) if config.get("board") in profiles.names() else None
+    load, allowed = fit.check(config, profile).load, 1.0
+    with suppress(UserError):
+        # A board that was flashed with --force, or has more memory than its profile, has shown what it can hold.
+        if (before := fit.check(info["config"], profile).load) and not info["fault"]:
+            allowed = max(allowed, before.memory)
+    if load and load.memory > allowed and (info["heap_free"] or 0) < _PLENTY_BYTES:
+        raise UserError(f"that would need about {load.memory:.0%} of the board's memory, so nothing was changed")

@@ -1,0 +1,1 @@
+"""Checks a config, for real and virtual boards alike. A board itself holds none of this."""
