@@ -48,7 +48,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a channel's name may not fit the terminal's encoding
+        # A channel's name may not fit a terminal's encoding. JSON and TOML are UTF-8, and Windows gives a pipe cp1252.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         args = parse(sys.argv[1:] if words is None else words)
         return args.run(args) or 0

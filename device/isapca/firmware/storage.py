@@ -70,7 +70,7 @@ class Storage:
     def read(self, file: str) -> "Table | None":
         try:
             with open(self._path(file), "rb") as stream:
-                return codec.unpack(stream, os.stat(self._path(file))[_SIZE])
+                return codec.unpack(stream, int(os.stat(self._path(file))[_SIZE]))
         except (OSError, codec.Damaged):
             return None
 

@@ -72,8 +72,8 @@ class MicroPython(Hardware):
     """As an RP2040 or RP2350 needs it."""
 
     def __init__(self, machine: "Any", clock: "Clock | None" = None) -> None:
-        self._chip = getattr(sys.implementation, "_machine", "")
-        super().__init__(self._chip, clock)
+        self._model = getattr(sys.implementation, "_machine", "")
+        super().__init__(self._model, clock)
         self.machine = machine
 
     def console(self) -> Console:
@@ -88,7 +88,7 @@ class MicroPython(Hardware):
     def disarm(self) -> None:
         """MicroPython has no call for this."""
         if sys.platform == "rp2":
-            self.machine.mem32[_RP2350_WATCHDOG if "RP2350" in self._chip else _RP2040_WATCHDOG] = _WATCHDOG_ENABLE
+            self.machine.mem32[_RP2350_WATCHDOG if "RP2350" in self._model else _RP2040_WATCHDOG] = _WATCHDOG_ENABLE
 
     def adc(self, pin: int) -> "Callable[[], float]":
         counts = self.machine.ADC(self.machine.Pin(pin)).read_u16
