@@ -1,5 +1,6 @@
 """The firmware's loop. A board and the simulator differ only in the parts that they hand it."""
 
+import gc
 import os
 
 from isapca.firmware.control import CLOCK, PART_SIZE, REPLY
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
 _WRITES_A_TURN = 8  # so that a backlog leaves time for blocks
+_COLLECTING_MS = 500  # a heap holds this long's garbage with room to spare
 _ABANDONED_MS = 20_000  # a reply that nobody fetches may hold a copy of the model
 
 
@@ -51,7 +53,7 @@ class Node:
         self.fault: str | None = None
         self.storage_fault: str | None = None
         self.flashed = 0  # the config file's checksum
-        self.checkpoint_slot = self.checkpoint_rows = self._asked = 0
+        self.checkpoint_slot = self.checkpoint_rows = self._asked = self._collected = self._pause = 0
         self._ms = hardware.clock.ms
         self._requests = Requests(self._reply)
         self.link = Link(console, self._ms, fresh_number(), self._answer)
@@ -105,8 +107,13 @@ class Node:
             self.pipeline.sampler.poll()
 
     def idle(self) -> None:
+        """Collects garbage while the pause costs no row, before a full heap forces it. Otherwise sleeps."""
+        now = self._ms()
         if self.link.busy() or not self.pipeline:
             self.hardware.clock.sleep(1)
+        elif (now - self._collected) & MASK > _COLLECTING_MS and self.pipeline.sampler.slack() > self._pause:
+            gc.collect()
+            self._collected, self._pause = now, (self._ms() - now + 1) & MASK
         else:
             self.pipeline.sampler.idle()
 

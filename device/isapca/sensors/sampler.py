@@ -96,6 +96,10 @@ class Sampler:
         """Milliseconds until `slot` begins; negative if it has."""
         return since(self._due, self._ms()) if self._started else 0
 
+    def slack(self) -> int:
+        """Milliseconds that may pass without a poll before a row is missed."""
+        return self.due_in() + self._step_ms + self._grace_ms
+
     def take(self, force: bool = False) -> "Rows | None":
         """The next block if it is full or has waited long enough; with `force`, any rows there are.
 
