@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from isapca.platform.seams import I2c, Output, Table, Uart
 
 _PACKET = 64  # of full-speed USB
+_SINGLY = 16  # bytes that are written one by one before a row gets its turn
 _STALL_MS = 180  # no write takes this long unless the host has stopped reading
 _QUIET_MS = 600_000  # a stalled port is tried again after this, in case its host only listens
 _VOLTS_A_COUNT = 3.3 / 65535
@@ -51,8 +52,8 @@ class Console:
             return 0
         self._stalled = None
         # "Writable" promises room for one byte. A longer write waits 500 ms for a host that has stopped reading.
-        written, step = 0, _PACKET if trusted else 1
-        while written < _PACKET and written < len(data) and any(self._writable(0)):
+        written, step, most = 0, _PACKET if trusted else 1, min(len(data), _PACKET if trusted else _SINGLY)
+        while written < most and any(self._writable(0)):
             self._output.write(data[written : written + step])
             written += step
             # A sleeping laptop's port polls as writable and takes nothing. Leave it until the host speaks.

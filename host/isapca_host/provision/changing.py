@@ -40,6 +40,8 @@ def config_problem(info: Table) -> str | None:
             fit.check(info["config"])
     except UserError as error:
         return str(error)
+    if "no module named 'isapca." in (info["fault"] or ""):
+        return f"a part that this config needs is not installed ({info['fault']}): run `isapca flash`"
     return None
 
 
