@@ -1,4 +1,4 @@
-"""What no emulator runs, against models of the C code: ports/esp32/machine_wdt.c, and CircuitPython's usb_msc_flash.c."""
+"""What no emulator runs, against models of ports/esp32/machine_wdt.c and CircuitPython's usb_msc_flash.c."""
 
 import importlib
 import sys
@@ -13,7 +13,7 @@ HOUR = 3_600_000
 
 
 class Chip:
-    """An ESP32's `machine`. Its watchdog outlives a soft reset, its timers do not, and its clock's memory outlives any."""
+    """An ESP32's `machine`. Its watchdog outlives a soft reset, its timers do not, and RTC memory outlives any."""
 
     SOFT_RESET = 5
 
