@@ -18,8 +18,6 @@ except ImportError:
     except ImportError:
         np, _NUMPY = None, False
 
-CHUNK = 4096 if _NUMPY else 32  # rows to scale at a time
-
 
 def flatten(matrix: "Any", width: int, what: str) -> "tuple[memoryview, int, int]":
     """One row or many as flat float32 values, with the row count and width. `width` is the one expected, or 0."""
@@ -48,11 +46,13 @@ def _from_sequences(matrix: "Any") -> "tuple[memoryview, tuple[int, ...]]":
     single = not len(matrix) or isinstance(matrix[0], (int, float))
     rows = [matrix] if single else matrix
     width = len(rows[0])
-    values = array("f", bytes(4 * width * len(rows)))
+    values = array("f", range(width * len(rows)))
     for i, row in enumerate(rows):
         if len(row) != width:
             raise ValueError("got rows of %d and of %d" % (width, len(row)))
-        values[i * width : (i + 1) * width] = array("f", list(row))
+        # Going through a float32 array element by element would make a float object of each.
+        ready = type(row) is array and type(row[0]) is float and len(bytes(row)) == 4 * width
+        values[i * width : (i + 1) * width] = row if ready else array("f", row if type(row) is list else list(row))
     return memoryview(values), (width,) if single else (len(rows), width)
 
 

@@ -1,19 +1,25 @@
-"""The estimator that users and the firmware call."""
+"""The estimator that users call: a model behind scikit-learn's names."""
 
 from array import array
 
-from isapca import kernels
+from isapca import kernels, models
+from isapca.kernels import SMALLEST, UNIT_BITS
+from isapca.matrices import flatten, matrix, rebuild, vector
+from isapca.model import HALF_LIFE, MAX_BLOCK, PAPER_DEFAULTS, PAPER_KEYS, SPARSITY, VERSION
 from isapca.rows import Rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any
 
-    from isapca.kernels import Stack
+    from isapca.model import Model
 
 MAX_CHANNELS = 16384
+MAX_COMPONENTS = 512
 MAX_BATCH = 65536
+COMPONENTS = 4
+_SETTINGS = ("n_components", "batch_size", "half_life", "sparsity", "standardize", "weights")
 
 
 def _require(name: str, value: "Any", low: float, high: float, whole: bool = False) -> "Any":
@@ -28,8 +34,9 @@ def _require(name: str, value: "Any", low: float, high: float, whole: bool = Fal
 class ISAPCA:
     """Incremental sparse adaptive PCA of rows of readings in their own units.
 
-    `half_life` is in rows, and None never forgets. A loading smaller than `sparsity` times the largest in its component
-    is zero; at 0 the components are the plain principal axes. `weights` scales each channel's say in the model.
+    `n_components` is 4 unless it is given, or the number of channels if that is less. `half_life` is in rows, and None
+    never forgets. A loading smaller than `sparsity` times the largest in its component is zero; at 0 the components are
+    the plain principal axes. `weights` scales each channel's say in the model.
 
     Matrices come back as numpy or ulab arrays, or as lists of rows where there is neither. Readings that are not finite
     count as missing. Fitted attributes end in an underscore.
@@ -37,14 +44,15 @@ class ISAPCA:
 
     def __init__(
         self,
-        n_components: int = 4,
+        n_components: "int | None" = None,
         batch_size: int = 32,
-        half_life: "float | None" = 64,
-        sparsity: float = 0.15,
+        half_life: "float | None" = HALF_LIFE,
+        sparsity: float = SPARSITY,
         standardize: bool = True,
         weights: "Sequence[float] | None" = None,
     ) -> None:
-        self.n_components = _require("n_components", n_components, 1, 512, True)
+        self._asked = None if n_components is None else _require("n_components", n_components, 1, MAX_COMPONENTS, True)
+        self.n_components: Any = self._asked or COMPONENTS
         self.batch_size = _require("batch_size", batch_size, 1, MAX_BATCH, True)
         self.half_life = None if half_life is None else _require("half_life", half_life, 1, 1e9)
         self.sparsity = _require("sparsity", sparsity, 0, 1)
@@ -56,7 +64,13 @@ class ISAPCA:
         self.reset()
 
     @classmethod
-    def paper(cls, n_components: int = 4, alpha: float = 0.95, lam: float = 0.05, eta: float = 0.005) -> "ISAPCA":
+    def paper(
+        cls,
+        n_components: "int | None" = None,
+        alpha: float = PAPER_DEFAULTS[0],
+        lam: float = PAPER_DEFAULTS[1],
+        eta: float = PAPER_DEFAULTS[2],
+    ) -> "ISAPCA":
         """The paper's Algorithm 1 to the letter: no scaling, and each `partial_fit` call is one batch."""
         pca = cls(n_components, standardize=False)
         pca.paper_settings = _require("alpha", alpha, 0, 1), _require("lam", lam, 0, 1e6), _require("eta", eta, 0, 1e6)
@@ -64,149 +78,182 @@ class ISAPCA:
 
     def reset(self) -> None:
         """Forgets everything but the settings."""
-        self.rule: Any = None  # made when the first batch shows the width
+        self.model: Any = None  # made when the first rows show the width
         self.n_features_in_ = self.n_samples_seen_ = 0
         self.pending = array("f")  # rows that wait for their batch to fill
+        self._steady: Any = None  # what a model from version 1 showed people, until it learns more
         self._cache: dict[str, Any] = {}
 
-    def make_rule(self, width: int) -> "Any":
-        if not self.n_components <= width <= MAX_CHANNELS:
-            raise ValueError(
-                "n_components=%d needs from that to %d channels, not %d" % (self.n_components, MAX_CHANNELS, width)
-            )
-        if self.paper_settings:
-            from isapca.paper import PaperRule
-
-            return PaperRule(self.n_components, width, *self.paper_settings)
-        from isapca.rule import Rule
-
-        weights = self.weights
-        if weights:
-            if len(weights) != width:
-                raise ValueError("got %d weights for %d channels" % (len(weights), width))
-            most = max(weights)
-            weights = array("f", [weight / most for weight in weights])
-        return Rule(self.n_components, width, self.half_life, self.sparsity, self.standardize, weights)
-
-    def learn(self, rows: Rows) -> "Stack":
-        """Learns a block as one batch, and returns it scaled. This is the firmware's way in."""
-        if self.rule is None:
-            width = len(rows.values) // rows.count
-            self.rule, self.n_features_in_ = self.make_rule(width), width
-        self.n_samples_seen_ += rows.count
-        self._cache.clear()
-        return self.rule.learn(rows)
+    def _create(self, width: int) -> "Model":
+        k = self._asked or min(COMPONENTS, width)
+        if not k <= width <= MAX_CHANNELS:
+            raise ValueError("n_components=%d needs from that to %d channels, not %d" % (k, MAX_CHANNELS, width))
+        if self.weights and len(self.weights) != width:
+            raise ValueError("got %d weights for %d channels" % (len(self.weights), width))
+        self.n_components = k
+        return models.create(
+            k, width, self.half_life, self.sparsity, self.standardize, self.weights, self.paper_settings
+        )
 
     def partial_fit(self, X: "Any", y: None = None) -> "ISAPCA":
-        """Learns one row (d) or many (n x d). The model moves whenever `batch_size` rows have come together."""
-        from isapca.matrices import flatten
-
+        """Learns one row (d) or many (n x d). Rows are learned whenever `batch_size` of them have come together."""
         values, count, width = flatten(X, self.n_features_in_, "channels")
         if not count:
             return self
-        if self.rule is None:
-            self.rule, self.n_features_in_ = self.make_rule(width), width
-        seen, start = self.n_samples_seen_ + count, 0
-        size = len(values) if self.paper_settings else self.batch_size * width
+        if self.model is None:
+            self.model, self.n_features_in_ = self._create(width), width
+        self.n_samples_seen_ += count
+        start, size = 0, len(values) if self.paper_settings else self.batch_size * width
         while start < len(values):
             part = values[start : start + size - len(self.pending)]
             start += len(part)
             if len(part) == size:
-                self.learn(Rows(part, size // width))
+                self._learn(self.model, part)
             else:
                 self.pending.extend(array("f", bytes(part)))
                 if len(self.pending) == size:
-                    self.flush()
-                elif not self.rule.scaler.rows:
+                    self._learn_pending()
+                elif not self.model.age:
                     self._cache.clear()
-        self.n_samples_seen_ = seen
         return self
 
     def flush(self) -> "ISAPCA":
-        """Learns the rows that still wait for their batch to fill, as at the end of a file."""
-        if self.pending:
-            rows, self.pending = self._waiting(), array("f")
-            self.n_samples_seen_ -= rows.count
-            self.learn(rows)
+        """Brings the model up to date with every row so far, as at the end of a file."""
+        self._learn_pending()
+        if self.model and self.model.gathered:
+            self.model.refresh()
+            self._cache.clear()
         return self
 
-    def _waiting(self) -> Rows:
-        return Rows(memoryview(self.pending), len(self.pending) // self.n_features_in_)
+    def _learn_pending(self) -> None:
+        values, self.pending = self.pending, array("f")
+        if values:
+            self._learn(self.model, memoryview(values))
 
-    def _fitted(self) -> "Any":
+    def _learn(self, model: "Model", values: memoryview) -> None:
+        refreshes, width = model.refreshes, model.width
+        size = MAX_BLOCK * width if kernels.current().NAME == "integers" and not self.paper_settings else len(values)
+        for start in range(0, len(values), size):
+            rows = Rows(values[start:], min(size, len(values) - start) // width)
+            model.see(rows)
+            model.learn(rows)
+        if model.refreshes != refreshes or model.centre is not None:
+            self._cache.clear()
+            self._steady = None
+
+    def _fitted(self) -> "Model":
         if not self.n_samples_seen_:
             raise AttributeError("this ISAPCA has seen no rows yet: call partial_fit first")
-        if self.rule.scaler.rows:
-            return self.rule
+        if self.model.age:
+            return self.model
         # Until the first batch is full, a throwaway model of the rows so far answers.
         if "draft" not in self._cache:
-            self._cache["draft"] = self.make_rule(self.n_features_in_)
-            self._cache["draft"].learn(self._waiting())
+            draft = self._create(self.n_features_in_)
+            self._learn(draft, memoryview(self.pending))
+            self._cache["draft"] = draft
         return self._cache["draft"]
 
-    def transform(self, X: "Any") -> "Any":
-        """The n x k least-squares scores. Readings saturate 16 scales from their mean, and missing ones count as it."""
-        from isapca.matrices import CHUNK, flatten, matrix
+    def _cached(self, name: str, make: "Callable[[Model], Any]") -> "Any":
+        if name not in self._cache:
+            model = self._fitted()
+            self._cache[name] = make(model)
+        return self._cache[name]
 
-        rule, kernel = self._fitted(), kernels.current()
-        values, count, width = flatten(X, self.n_features_in_, "channels")
-        if "inverse" not in self._cache:
-            self._cache["inverse"] = kernel.inverse(kernel.cross(rule.loadings, rule.loadings))
-        scores = array("f")
-        for start in range(0, count, CHUNK):
-            block = rule.scaler.apply(Rows(values[start * width : (start + CHUNK) * width], min(CHUNK, count - start)))
-            part = kernel.mix(self._cache["inverse"], kernel.mix(rule.loadings, block))
-            if not self.standardize:
-                part = kernel.times(part, rule.scaler.unit)
-            scores.extend(kernel.unpack(part, True))
-        return matrix(scores, self.n_components)
+    def transform(self, X: "Any") -> "Any":
+        """The n x k least-squares scores, which are linear in the readings. A missing reading counts as its mean.
+
+        The quick tracker alone lets no reading count for more than 16 scales.
+        """
+        projection = self._cached("projection", self._projection)
+        return projection(*flatten(X, self.n_features_in_, "channels")[:2])
+
+    def _projection(self, model: "Model", linear: bool = False) -> "Any":
+        from isapca.projection import ArrayProjection, IntegerProjection
+
+        kind = IntegerProjection if kernels.current().NAME == "integers" else ArrayProjection
+        saturate = model.centre is not None and not linear
+        return kind(model.loadings, self.mean_, self.scale_, model.scaler.scale, saturate)
 
     def inverse_transform(self, Z: "Any") -> "Any":
         """The n x d rows that scores stand for: `Z @ components_ * scale_ + mean_`."""
-        from isapca.matrices import flatten, matrix, rebuild
-
-        model = self.components_, self.scale_, self.mean_
-        return rebuild(matrix(flatten(Z, self.n_components, "scores")[0], self.n_components), *model)
-
-    def _view(self, name: str, read: "Any", width: int = 0) -> "Any":
-        from isapca.matrices import matrix, vector
-
-        if name not in self._cache:
-            values = read(self._fitted())
-            self._cache[name] = matrix(kernels.current().unpack(values), width) if width else vector(values)
-        return self._cache[name]
+        model, k = (self.components_, self.scale_, self.mean_), self._fitted().n_components
+        return rebuild(matrix(flatten(Z, k, "scores")[0], k), *model)
 
     @property
     def components_(self) -> "Any":
-        """The k x d sparse loadings, which follow the stream closely."""
-        return self._view("components", lambda rule: rule.loadings, self.n_features_in_)
+        """The k x d sparse loadings."""
+        return self._cached("components", lambda model: matrix(kernels.current().unpack(model.loadings), model.width))
 
     @property
     def steady_components_(self) -> "Any":
-        """The loadings averaged over 16 half-lives: the ones for a person to read."""
-        return self._view("steady", lambda rule: rule.steady_loadings(), self.n_features_in_)
+        """The same as `components_`, except in a model that version 0.1 saved and that has learned nothing since."""
+        return matrix(self._steady, self.n_features_in_) if self._steady else self.components_
 
     @property
     def mean_(self) -> "Any":
-        return self._view("mean", lambda rule: rule.scaler.means())
+        return self._cached("mean", _means)
 
     @property
     def scale_(self) -> "Any":
-        return self._view("scale", lambda rule: [scale / rule.scaler.unit for scale in rule.scaler.scale])
+        """1 for a channel that has only ever read 0, and for all if the model does not standardize."""
+        return self._cached("scale", _scales)
 
     @property
     def explained_variance_ratio_(self) -> "Any":
-        """Each component's share of the recent scaled variance."""
-        return self._view("explained", lambda rule: rule.explained())
+        """The share of the scaled variance that each component explains beyond those before it."""
+        return self._cached("explained", _explained)
 
     def state(self) -> "dict[str, Any]":
         """Everything needed to go on, on any runtime and kernel set, as numbers, None and float32 arrays."""
-        from isapca.state import save
-
-        return save(self)
+        state = self.model.state() if self.model and self.model.age else {"version": VERSION}
+        state.update({name: getattr(self, name) for name in _SETTINGS})
+        state["n_components"] = self.model.n_components if self.model else self._asked
+        state.update(zip(PAPER_KEYS, self.paper_settings or ()))
+        state.update(channels=self.n_features_in_, seen=self.n_samples_seen_, pending=self.pending)
+        if self._steady:
+            state["steady"] = self._steady
+        return {name: value[:] if isinstance(value, array) else value for name, value in state.items()}
 
     @classmethod
     def from_state(cls, state: "dict[str, Any]") -> "ISAPCA":
-        from isapca.state import restore
+        """Takes a state from `state()` or from a board, of this release or an earlier one."""
+        state = models.current_state(state)
+        try:
+            pca = cls(**{name: state[name] for name in _SETTINGS if name in state})
+            if "alpha" in state:
+                pca.paper_settings = cls.paper(1, *[state[name] for name in PAPER_KEYS]).paper_settings
+            width, pending = state["channels"], array("f", state.get("pending", ()))
+            if width:
+                pca.model, pca.n_features_in_, pca.n_samples_seen_ = pca._create(width), width, state["seen"]
+                if len(pending) % width or len(pending) >= width * pca.batch_size:
+                    raise ValueError("the model's pending rows are damaged")
+                if pca.n_samples_seen_ > len(pending) // width:
+                    pca.model = models.restore(state)
+                    pca.model.n_samples_seen_ -= len(pending) // width
+                pca.pending, pca._steady = pending, array("f", state.get("steady", ()))
+        except (KeyError, TypeError) as error:
+            raise ValueError("the model is damaged: %r" % error)
+        return pca
 
-        return restore(cls, state)
+
+def _means(model: "Model") -> "Any":
+    scaler = model.scaler
+    offsets = kernels.current().unpack(scaler.offset if model.centre is None else model.centre)
+    return vector([origin + offset * scale for origin, offset, scale in zip(scaler.origin, offsets, scaler.scale)])
+
+
+def _scales(model: "Model") -> "Any":
+    scaler = model.scaler
+    return vector([scale if scaler.standardize and scale > 2 * SMALLEST else 1 for scale in scaler.scale])
+
+
+def _explained(model: "Model") -> "Any":
+    """Sparse components overlap, so each is first made orthogonal to those before it. No variance counts twice."""
+    kernel, k, variances = kernels.current(), model.n_components, model.variances
+    copy, overlap = kernel.zeros(k, model.width, 2 * UNIT_BITS), kernel.zeros(k, k, 2 * UNIT_BITS)
+    kernel.blend(copy, model.loadings, 1.0)
+    kernel.cross(kernel.orthonormalise(copy, kernel.zeros(k, model.width, UNIT_BITS))[0], model.basis, overlap)
+    cosines = kernel.unpack(overlap)
+    along = [sum([cosines[i * k + j] ** 2 * variances[j] for j in range(k)]) for i in range(k)]
+    total = max(model.total, sum(variances), sum(along)) * 1.000001 or 1.0  # rounding must not take the sum over 1
+    return vector([variance / total for variance in along])

@@ -1,195 +1,174 @@
-"""Each channel's mean and scale, and what to do when a reading does not fit them."""
+"""Each channel's slow mean and scale, and what to make of a reading that lies far outside them."""
 
 from array import array
 from math import sqrt
 
 from isapca import kernels
-from isapca.kernels import FINEST, LIMIT
+from isapca.kernels import BLOCK_BITS, FINEST, LIMIT, MISSING, OFFSET_BITS, SMALLEST, bits_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from isapca.kernels import Stack
     from isapca.rows import Rows
 
-_SMALLEST = 1e-30
-_MOVING_BLOCKS, _SETTLED_BLOCKS = 12, 48  # the most blocks between surveys, while scales move and once they rest
-_FAINT = 1 / 256  # a channel that moves less than this share of its scale is all but invisible
-_DRIFT = 1.1  # a scale within this factor of its channel's spread is left alone
+VARIANCE_BITS = bits_for(LIMIT * LIMIT)
 
+# A scale stays while its channel's variance is within a factor of it. That factor narrows as the variance settles.
+_SLACK, _LEAST_SLACK, _SLACK_PER_SHARE = 1.5, 1.15, 3
+_OFF_CENTRE = 4.0  # an origin stays while the mean is within this many scales
+_HUGE = 1e36  # differences of larger readings may overflow
+_SAMPLE = 32  # rows that a first guess at a channel is taken from
+_MAD_TO_SIGMA = 1.48  # for Gaussian noise
 
-def forgotten(rows: int, half_life: "float | None") -> float:
-    """The share of an exponential average that `rows` new rows replace."""
-    return 1 - 0.5 ** (rows / half_life) if half_life else 0.0
+# Strays earn credit, and at 1 they are believed. The further out and the stiller they are, the longer that takes.
+_MOST_CREDIT = 1 / 8  # so that a shorter burst is never believed
+_WAKING_CREDIT = 1 / 64  # the least for a channel that has never moved, and so has no scale to judge them by
+_LEAK = 1 / 2048  # for each row, so that scattered glitches never add up
+_WIDENED = 12  # scales from the mean, where a believed stray then lies
+_YOUNG = 128  # rows. A value held for no longer than this was a sensor's placeholder, and is dropped
 
 
 class Scaler:
-    """Turns raw rows into a centred, scaled block.
+    """Turns raw rows into a block of `(reading - origin) / scale - offset`.
 
-    The mean is `origin + offset * scale`. The owner moves `offset` with every block, which keeps the mean exact where
-    a float32 would stall. `scale` follows a slow standard deviation (`spread`, about `level`; negative until a channel
-    has a reading). That is the only work done channel by channel in Python, so `origin` and `scale` change only in a
-    survey of one block in several, or when a channel saturates. `version` counts those changes.
+    The mean is `origin + offset * scale`, which stays exact where a float32 alone would stall, and `variance` is in
+    squared scales. Both move in a `survey` of what was gathered since the last. `origin` and `scale` change only when
+    they are well off, and each of the `listeners` is then told `(channel, gain, shift)`: what was `x` scales from the
+    origin is now `x * gain + shift`.
 
-    Up to two readings on each side of a block are spikes, and saturate, if they lie more than `tolerance` times the
-    range of the rest outside it. Without `standardize` all channels share one scale, `unit`.
+    A reading that saturates is a stray. Strays teach nothing unless they last, and then the scale widens to hold them.
     """
 
-    def __init__(
-        self,
-        width: int,
-        half_life: "float | None",
-        standardize: bool,
-        weights: "Sequence[float] | None",
-        tolerance: int,
-    ) -> None:
-        self.half_life, self.standardize, self.weights, self.tolerance = half_life, standardize, weights, tolerance
-        self.origin, self.level, self.scale, self.spread = (array("f", [x] * width) for x in (0, 0, _SMALLEST, -1))
-        self.offset = kernels.current().pack(self.origin, 1)
-        self.centre: Stack = None  # the offset that the last block was centred on
-        self.unit = 1.0 if standardize else _SMALLEST
-        self.version = self.rows = 0
-        self.surveyed = 0  # `rows` at the last survey
-        self.interval = self.wait = 1  # blocks between surveys, and until the next
-        self.clipped: list[int] = []  # channels, in the last block
-        self.missing: list[int] = []
+    standardize = True
+    slack = _SLACK
 
-    def apply(self, rows: "Rows") -> "Stack":
+    def __init__(self, width: int, weights: "Sequence[float] | None" = None) -> None:
+        zeros = kernels.current().zeros
+        most = max(weights or [1])
+        self.weights = array("f", [weight / most for weight in weights]) if weights else None
+        self.origin, self.scale = array("f", [0] * width), array("f", [SMALLEST] * width)
+        self.offset, self.variance = zeros(1, width, OFFSET_BITS), zeros(1, width, VARIANCE_BITS)
+        self.sums, self.squares = zeros(1, width, BLOCK_BITS), zeros(1, width, BLOCK_BITS)
+        self.unread = bytearray(b"\1" * width)  # the channels that have had no reading yet
+        self.listeners: list[Callable[[int, float, float], None]] = []
+        self.strays: dict[int, list[int]] = {}  # in the last block: their rows, by channel
+        self.missing: list[int] = []  # the channels with a missing reading in it
+        self.claims: dict[int, tuple[float, float]] = {}  # by channel: its strays' credit, and the last of them
+
+    def apply(self, rows: "Rows", out: "Stack") -> "Stack":
+        """A missing reading counts as the mean of its channel's other readings in the block."""
         kernel = kernels.current()
-        block, self.clipped, self.missing = kernel.scale(rows, self.origin, self.scale, self.offset)
-        self.centre = kernel.copy(self.offset, self.centre)
+        block, saturated, self.missing = kernel.scale(rows, self.origin, self.scale, self.offset, out)
+        if saturated or self.strays:
+            self.strays = {channel: kernel.beyond(block, channel, LIMIT) for channel in saturated}
+        if self.missing:
+            kernel.fill(block, self.missing, MISSING)
         return block
 
-    def fit(self, rows: "Rows") -> "Stack":
-        """Like `apply`, after adapting the scales to these rows."""
-        block = self.apply(rows)
-        self.rows += rows.count
-        self.wait -= 1
-        if self.wait and not self.clipped:
-            return block
-        # The scale that each channel asks for, or 0. A dict would scatter long-lived floats all over a board's heap.
-        needed = array("f", bytes(4 * len(self.origin)))
-        offsets = kernels.current().unpack(self.offset)
-        grown = self._make_room(rows, offsets, needed)
-        if grown:
-            block = self._rescale(rows, offsets, needed)
-        changes = self._survey(rows, block, offsets, needed) if grown or not self.wait else 0
-        if grown:
-            self.wait = self.interval = 1  # the room may not be needed for long
-        elif not self.wait:
-            settled = 4 * changes < len(offsets)
-            self.wait = self.interval = min(2 * self.interval, _SETTLED_BLOCKS if settled else _MOVING_BLOCKS)
-        return self._rescale(rows, offsets, needed) if changes else block
+    def mean(self, channel: int) -> float:
+        return self.origin[channel] + kernels.current().get(self.offset, 0, channel) * self.scale[channel]
 
-    def means(self) -> array:
-        offsets = kernels.current().unpack(self.offset)
-        return array("f", (origin + offset * scale for origin, offset, scale in zip(self.origin, offsets, self.scale)))
+    def admit(self, rows: "Rows", age: int) -> bool:
+        """Weighs the last block's strays, after `age` rows. Returns whether a scale has changed for them."""
+        width, claims, changed = len(self.origin), self.claims, False
+        for channel, far in self.strays.items():
+            readings = [rows.values[row * width + channel] for row in far]
+            readings = [reading for reading in readings if abs(reading) < _HUGE]
+            if readings and self._hear(channel, readings, age):
+                claims.pop(channel, None)
+                changed = True
+            kernels.current().poll()
+        if not age:
+            for channel in set(range(width)) - set(self.missing):
+                self.unread[channel] = 0
+        for channel, (credit, last) in list(claims.items()):
+            if not self._still(channel):
+                claims[channel] = credit - _LEAK * rows.count, last
+                if claims[channel][0] <= 0 and channel not in self.strays:
+                    del claims[channel]
+        return changed
 
-    def _range(self, rows: "Rows", i: int) -> "tuple[float, float, float] | None":
-        """The lowest, middle and highest reading of channel `i`, spikes aside."""
-        kernel = kernels.current()
-        column = kernel.column(rows, i, len(self.origin))
-        kernel.poll()
-        if not column:
-            return None
-        first, last = 0, len(column) - 1
-        trim = 2 if last > 5 else last // 3
-        low, high = column[trim], column[last - trim]
-        margin = self.tolerance * max(high - low, self.scale[i])
-        while column[last] > high + margin:
-            last -= 1
-        while column[first] < low - margin:
-            first += 1
-        return column[first], column[(first + last + 1) >> 1], column[last]
+    def _still(self, channel: int) -> bool:
+        return self.scale[channel] <= _SLACK * max(FINEST * abs(self.origin[channel]), SMALLEST)
 
-    def _make_room(self, rows: "Rows", offsets: array, needed: array) -> bool:
-        """Asks for scales at which the saturated channels' readings fit. Returns whether any must grow."""
-        grown = False
-        for i in self.clipped:
-            found = self._range(rows, i)
-            if found:
-                low, middle, high = found
-                if self.spread[i] < 0:
-                    self.origin[i], offsets[i] = middle, 0.0
-                centre = self.origin[i] + offsets[i] * self.scale[i]
-                scale = max(high - centre, centre - low) * (1.25 / LIMIT)
-                if scale > self.scale[i] or self.spread[i] < 0:
-                    needed[i], grown = scale + _SMALLEST, True
-        return grown
-
-    def _survey(self, rows: "Rows", block: "Stack", offsets: array, needed: array) -> int:
-        """Learns spreads from the block, asks anew for the scales that should change, and returns how many.
-
-        The channels that have just grown learn from it as from one block. If a survey is due, the others learn too, and
-        for them it stands for all since the last survey.
-        """
-        kernel, count, width = kernels.current(), rows.count, len(offsets)
-        own, usual, changes = self._share(count), 0.0, 0
-        if not self.wait:
-            usual, self.surveyed = self._share(self.rows - self.surveyed), self.rows
-        means = kernel.unpack(kernel.cross(kernel.pack(array("f", [1 / count] * count), 1), block))
-        energies, poll, root, weights = kernel.energies(block), kernel.poll, sqrt, self.weights
-        origins, levels, spreads, scales = self.origin, self.level, self.spread, self.scale
-        clipped, faint, low = self.clipped, _FAINT * _FAINT, 1 / _DRIFT
-        for i in range(width):
-            share, energy = own if needed[i] else usual if i not in clipped else 0, energies[i]
-            needed[i] = 0
-            if not share or (not energy and i in self.missing):
-                continue
-            scale, mean = scales[i], means[i]
-            level, old = levels[i], spreads[i] / scale
-            if old < 0:
-                level, old, share = origins[i], 0.0, 1.0
-            # All in multiples of the scale, so that no square overflows.
-            offset, old = offsets[i], old * old
-            away, variance = (origins[i] - level) / scale + offset + mean, energy / count - mean * mean
-            step = share * away
-            new = root((1 - share) * (old + step * away) + (share * variance if variance > 0 else 0))
-            levels[i] = level + step * scale
-            spreads[i] = new * scale
-            if weights:
-                new /= weights[i]
-            if variance < faint * old and self._recover(rows, i, offsets):
-                needed[i] = spreads[i]
-                changes += 1
-            elif not (low < new < _DRIFT and -4 < offset < 4 and self.standardize):
-                # No reading of this block lies further out than the root of its energy, so that much still fits.
-                needed[i] = scale * max(new, min(1, root(energy) / LIMIT)) + _SMALLEST
-                changes += 1
-            if not i & 7:
-                poll()
-        return changes
-
-    def _share(self, rows: int) -> float:
-        return max(rows / self.rows, forgotten(rows, self.half_life))
-
-    def _recover(self, rows: "Rows", i: int, offsets: array) -> bool:
-        """Restarts a channel that moves, but far below its spread. Only a glitch or a past regime leaves it so."""
-        last = (rows.count - 1) * len(offsets) + i
-        found = self.half_life and rows.count > 7 and rows.values[i] != rows.values[last] and self._range(rows, i)
-        if not found or not 0 < found[2] - found[0] < _FAINT * self.spread[i]:
+    def _hear(self, channel: int, readings: "list[float]", age: int) -> bool:
+        if self.unread[channel]:
+            self._restart(channel, readings[:: len(readings) // _SAMPLE + 1])
+            return True
+        mean, scale, still = self.mean(channel), self.scale[channel], self._still(channel)
+        # Strays that outnumber the rows before them are no exception any more.
+        least = max(1 / (age + 2), _WAKING_CREDIT * still)
+        credit, first = self.claims.get(channel) or (0.0, readings[0])
+        last = first
+        for reading in readings:
+            step = abs(reading - last)
+            credit += max(least, _MOST_CREDIT if still and step else self.credit(abs(reading - mean), scale, step))
+            last = reading
+        self.claims[channel] = credit, last
+        if credit < 1:
             return False
-        self.origin[i] = self.level[i] = found[1]
-        self.spread[i], offsets[i] = LIMIT * (found[2] - found[0]), 0.0
+        if still and age <= _YOUNG:
+            self._restart(channel, [first] + readings)
+        else:
+            self.resize(channel, mean, abs(_median(readings) - mean) / _WIDENED, 1.0)
         return True
 
-    def _rescale(self, rows: "Rows", offsets: array, needed: array) -> "Stack":
-        """Takes on new scales, moves those channels' origins to their means, and scales the rows again."""
-        kernel, origins, scales = kernels.current(), self.origin, self.scale
-        if not self.standardize:
-            floor = FINEST * max(abs(x + offset * scale) for x, offset, scale in zip(origins, offsets, scales))
-            # Some channels can only raise the shared scale. It falls when all have been looked at.
-            self.unit = max(_SMALLEST if all(needed) else self.unit, floor, max(needed))
-        for i, scale in enumerate(needed):
-            scale = scale if self.standardize else self.unit
-            if scale:
-                old, shift = origins[i], offsets[i] * scales[i]
-                origins[i] = old + shift
-                scales[i] = max(scale, FINEST * abs(origins[i]), _SMALLEST)
-                offsets[i] = (old - origins[i] + shift) / scales[i]
-            if not i & 7:
-                kernel.poll()
-        self.offset = kernel.pack(offsets, 1)
-        self.version += 1
-        return self.apply(rows)
+    def credit(self, distance: float, scale: float, step: float) -> float:
+        """What one stray earns. A real signal that is far out also moves by a lot, and an error code does not."""
+        return min(2 * max(scale, step) / distance, _MOST_CREDIT)
+
+    def _restart(self, channel: int, readings: "list[float]") -> None:
+        middle = _median(readings)
+        spread = _MAD_TO_SIGMA * _median([abs(reading - middle) for reading in readings])
+        self.resize(channel, middle, spread, float(spread > 0))
+        kernels.current().put(self.offset, 0, channel, 0)
+        self.unread[channel] = 0
+
+    def begin(self, rows: int) -> None:
+        """Starts to gather, for at most this many rows, which must be 32 or more."""
+        clear = kernels.current().clear
+        clear(self.sums, bits_for(rows * LIMIT))
+        self.square_bits = bits_for(rows * LIMIT * LIMIT)
+        clear(self.squares, self.square_bits)
+
+    def survey(self, rows: int, share: float, exact: bool = False) -> bool:
+        """Lets the gathered rows replace `share` of the means and variances. Returns whether a scale has changed."""
+        kernel, changed = kernels.current(), False
+        slack = 1.0 if exact else min(self.slack, max(_LEAST_SLACK, 1 + _SLACK_PER_SHARE * share))
+        low = 1 / slack
+        kernel.blend(self.offset, self.sums, share / rows)
+        kernel.blend(self.variance, self.squares, share / rows, share)
+        offsets, variances = kernel.unpack(self.offset), kernel.unpack(self.variance)
+        for channel, wanted in enumerate(self.wanted(variances)):
+            if not (low < wanted < slack and -_OFF_CENTRE < offsets[channel] < _OFF_CENTRE) and wanted:
+                scale = self.scale[channel]
+                mean, new = self.origin[channel] + offsets[channel] * scale, scale * sqrt(wanted)
+                if wanted > low or not self._still(channel):
+                    self.resize(channel, mean, new)
+                    changed = True
+        return changed
+
+    def wanted(self, variances: array) -> "Sequence[float]":
+        """The square of the scale that each channel should have, as a multiple of the one that it has."""
+        weights = self.weights
+        return [variance / (weight * weight) for variance, weight in zip(variances, weights)] if weights else variances
+
+    def resize(self, channel: int, origin: float, scale: float, variance: "float | None" = None) -> None:
+        """Gives a channel new coordinates, and if asked a `variance` in them."""
+        kernel, old_origin, old_scale = kernels.current(), self.origin[channel], self.scale[channel]
+        self.origin[channel], self.scale[channel] = origin, max(scale, FINEST * abs(origin), SMALLEST)
+        gain, shift = old_scale / self.scale[channel], (old_origin - self.origin[channel]) / self.scale[channel]
+        get, put = kernel.get, kernel.put
+        put(self.offset, 0, channel, max(-LIMIT, min(get(self.offset, 0, channel) * gain + shift, LIMIT)))
+        if variance is None:
+            variance = get(self.variance, 0, channel) * gain * gain
+        put(self.variance, 0, channel, variance)
+        for listener in self.listeners:
+            listener(channel, gain, shift)
+        kernel.poll()
+
+
+def _median(values: "list[float]") -> float:
+    return sorted(values)[len(values) // 2]

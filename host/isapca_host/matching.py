@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from isapca import ISAPCA
-from isapca.state import CHANNEL_KEYS
 from isapca_host.errors import UserError
 
 
@@ -29,11 +28,14 @@ def push_request(pca: ISAPCA, names: Sequence[str], frozen: bool, info: dict[str
             f"Only on the board: {_listed(only_board)}."
         )
     order = [names.index(name) for name in info["names"]]
-    state = ISAPCA.from_state(pca.state()).flush().state()
-    for key in CHANNEL_KEYS:
-        if state.get(key):
+    state = pca.state()
+    if not state.get("age"):
+        state = ISAPCA.from_state(state).flush().state()
+    state = {key: value for key, value in state.items() if key not in ("pending", "steady")}
+    for key, value in state.items():
+        if isinstance(value, array) and key != "variances":  # every other array is vectors with a number a channel
             state[key] = array("f", np.reshape(state[key], (-1, len(order)))[:, order].astype(np.float32).tobytes())
-    changes = {"k": pca.n_components, "rule": "paper" if pca.paper_settings else "default", "frozen": frozen}
+    changes = {"k": state["n_components"], "rule": "paper" if pca.paper_settings else "default", "frozen": frozen}
     return {"do": "push", "boot": info["boot"], "changes": changes, "state": state}
 
 

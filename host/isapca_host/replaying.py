@@ -162,7 +162,7 @@ def replay(
             tally.add(decoder.feed(wire))
         if not decoder.health.rows:
             raise ValueError("there are no rows to replay")
-    rows, size, pca = decoder.health.rows, decoder.health.bytes, board.pipeline.pca
+    rows, size, pca = decoder.health.rows, decoder.health.bytes, ISAPCA.from_state(board.pipeline.pca.state())
     channels = tally.channels(source.units)
     varying = [(channel.rms / channel.spread) ** 2 for channel in channels if channel.spread > 0]
     error = float(np.sqrt(np.mean(varying or [0])))

@@ -40,7 +40,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 _USUAL = ISAPCA()
 BOARD = {
     "k": "half the channels, at most 4",
-    "half_life": _USUAL.half_life,
+    "half_life": f"3 days, and at least {_USUAL.half_life:.0f} rows",
     "sparsity": _USUAL.sparsity,
     "batch_size": _USUAL.batch_size,
 }

@@ -15,11 +15,10 @@ from isapca_sim.datasets import Chunk
 
 GRID: dict[str, list[Any]] = {
     "k": [1, 2, 3, 4, 6, 8],
-    "half_life": [64, 256, 1024],
     "sparsity": [ISAPCA().sparsity, 0.5, 0.0],
 }
-# A third of the whole grid's trials, and nearly always the same choice.
-SWEEPS = ["k"], ["half_life", "sparsity"], ["k"]
+# Fewer trials than the whole grid, and nearly always the same choice.
+SWEEPS = ["k"], ["sparsity"], ["k"]
 # Each trial takes about half a second on a sample of this many rows, or of this many readings.
 _ROWS, _READINGS, _BOUNDED_READINGS = 16384, 1_000_000, 150_000
 
@@ -51,7 +50,7 @@ def tune(
     progress: Callable[[int], object] = lambda total: None,
     **given: Any,
 ) -> Tuning:
-    """Sweeps whichever of k, half-life and sparsity `config` and the keywords leave out, on the first rows of `data`.
+    """Sweeps whichever of k and sparsity `config` and the keywords leave out, on the first rows of `data`.
 
     It picks the smallest product of bytes and squared error: more bytes must buy as large a fall in error. Under a
     bound it picks the fewest bytes. `progress` is called after each trial with the most that there will be.
@@ -59,7 +58,7 @@ def tune(
     source, config = open_source(data), plain({**(config or {}), **given})
     width, bounded = len(source.names), config.get("max_error") is not None
     sample = _sample(source, min(_ROWS, max(1024, (_BOUNDED_READINGS if bounded else _READINGS) // width)))
-    fixed = {*config, *(("half_life", "sparsity") if config.get("rule") == "paper" else ())}
+    fixed = {*config, *(("sparsity",) if config.get("rule") == "paper" else ())}
     # With k near the number of channels the error vanishes, and so does the point of scores.
     grid = GRID | {"k": [k for k in GRID["k"] if k <= max(1, width // 2)]}
     grid = {key: values for key, values in grid.items() if key not in fixed}

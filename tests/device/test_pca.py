@@ -1,6 +1,6 @@
 from array import array
 
-from planted import Planted, apart, block_of, listed, refusal
+from planted import Planted, apart, listed, refusal
 
 from isapca import ISAPCA, kernels
 
@@ -57,8 +57,8 @@ def test_how_rows_are_split_and_what_is_read_meanwhile_change_nothing():
     assert pieces.flush().n_samples_seen_ == 300 and not pieces.pending
 
 
-def test_it_follows_a_change_of_structure():
-    source, pca = trained()
+def test_the_quick_tracker_follows_a_change_of_structure():
+    source, pca = trained(half_life=64)
     source.k = 2
     assert source.error(pca) > 5 * FLOOR
     assert source.error(source.train(pca, 16)) < FLOOR
@@ -88,7 +88,7 @@ def test_a_long_glitch_is_forgotten():
 
 def test_a_channel_that_was_constant_or_missing_joins_in():
     for asleep in (0.0, 101325.0, NAN):
-        source, pca = Planted(6, 2), ISAPCA(2)
+        source, pca = Planted(6, 2), ISAPCA(2, half_life=64)
         for _ in range(6):
             pca.partial_fit([[asleep] + row[1:] for row in source.rows(32)])
         source.gains[0] = 1e4
@@ -96,7 +96,7 @@ def test_a_channel_that_was_constant_or_missing_joins_in():
 
 
 def test_more_components_than_the_data_has():
-    pca = ISAPCA(3)
+    pca = ISAPCA(3, half_life=64)
     for _ in range(3):
         pca.partial_fit([[5, 0, -2, 1]] * 32)
     assert apart(pca.inverse_transform(pca.transform([5, 0, -2, 1])), [[5, 0, -2, 1]]) < 1e-4
@@ -122,9 +122,9 @@ def test_as_many_components_as_channels():
 
 
 def test_blocks_of_one_row():
-    source, pca = Planted(6, 2), ISAPCA(2)
+    source, pca = Planted(6, 2), ISAPCA(2, batch_size=1)
     for _ in range(250):
-        pca.learn(block_of(source.rows(1)))
+        pca.partial_fit(source.row())
     assert source.error(pca) < 1.5 * FLOOR
 
 
@@ -142,7 +142,7 @@ def test_wrong_settings_are_refused_by_value():
     assert "1.5" in refusal(ISAPCA, sparsity=1.5) and "'no'" in refusal(ISAPCA, standardize="no")
     assert "1.5" in refusal(ISAPCA.paper, alpha=1.5)
     pca = ISAPCA(5)
-    assert "5" in refusal(pca.partial_fit, [1, 2, 3]) and pca.rule is None and not pca.n_samples_seen_
+    assert "5" in refusal(pca.partial_fit, [1, 2, 3]) and pca.model is None and not pca.n_samples_seen_
 
 
 def test_wrong_shapes_leave_the_model_as_it_was():
@@ -165,7 +165,7 @@ def test_a_restored_model_goes_on_as_the_original():
         assert apart(copy.partial_fit(rows).components_, pca.partial_fit(rows).components_) < 5e-3
     state = pca.state()
     assert "99" in refusal(ISAPCA.from_state, dict(state, version=99))
-    assert "basis" in refusal(ISAPCA.from_state, dict(state, basis=state["basis"][1:]))
+    assert "moments" in refusal(ISAPCA.from_state, dict(state, moments=state["moments"][1:]))
 
 
 def test_the_paper_rule_takes_the_printed_step():

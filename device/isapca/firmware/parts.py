@@ -1,14 +1,19 @@
 """Makes the model and the monitor that the settings ask for."""
 
-from isapca import ISAPCA
+from isapca import models
+from isapca.model import HALF_LIFE, PAPER_DEFAULTS, PAPER_KEYS, SPARSITY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from isapca.model import Model
+
     Table = dict[str, Any]
 
 _COMPONENTS = 4
+_USUAL_SECONDS = 3 * 86400  # the default half-life holds a few daily cycles
+_LONGEST = 1e9  # rows
 
 
 def components(settings: "Table", width: int) -> int:
@@ -32,22 +37,23 @@ def bounds(settings: "Table", names: "list[str]") -> "Any":
     return [table.get(name, table.get("*")) for name in names]
 
 
-def new_model(settings: "Table", sampler: "Any", state: "Table | None" = None) -> "Any":
+def new_model(settings: "Table", sampler: "Any", state: "Table | None" = None) -> "Model":
     """With `state`, the model has learned what that one had. Unless it is frozen, it goes on as `settings` say."""
-    k = components(settings, len(sampler.names))
+    width = len(sampler.names)
+    k, paper = components(settings, width), None
+    half_life = settings.get("half_life", max(HALF_LIFE, min(_USUAL_SECONDS / sampler.period, _LONGEST)))
+    sparsity = settings.get("sparsity", SPARSITY)
     if settings["rule"] == "paper":
-        pca = ISAPCA.paper(k, **settings.get("paper", {}))
-    else:
-        tuning = {key: settings[key] for key in ("half_life", "sparsity") if key in settings}
-        pca = ISAPCA(k, batch_size=settings["batch_size"], weights=sampler.weights, **tuning)
+        paper = tuple([settings.get("paper", {}).get(key, usual) for key, usual in zip(PAPER_KEYS, PAPER_DEFAULTS)])
     if state is None:
-        return pca
-    if state["n_components"] != k or ("alpha" in state) != bool(pca.paper_settings):
+        return models.create(k, width, half_life, sparsity, True, sampler.weights, paper)
+    state = models.current_state(state)
+    if state["n_components"] != k or ("alpha" in state) != bool(paper):
         raise ValueError("it has another k or rule")
     if not settings["frozen"]:
-        state = dict(state, half_life=pca.half_life, sparsity=pca.sparsity, weights=pca.weights)
-        state.update(zip(("alpha", "lam", "eta"), pca.paper_settings or ()))
-    return ISAPCA.from_state(state)
+        state = dict(state, half_life=half_life, sparsity=sparsity, weights=sampler.weights)
+        state.update(zip(PAPER_KEYS, paper or ()))
+    return models.restore(state) if state.get("age") else new_model(settings, sampler)
 
 
 def new_monitor(settings: "Table", sampler: "Any") -> "Any":

@@ -1,5 +1,7 @@
 """What happens to each block of rows."""
 
+from isapca.firmware.evidence import Evidence, rows_of
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -25,20 +27,18 @@ class Pipeline:
 
     def process(self, rows: "Rows", room: int = 1 << 20) -> "list[Table]":
         """Sends the block. Returns its notes for `send_note`: events, and evidence of at most `room` bytes."""
-        sampler, monitor = self.sampler, self.monitor
-        # The monitor goes first, so that the encoder finds the model's scaled block still in the buffer they share.
+        model, monitor, poll = self.pca, self.monitor, self.sampler.poll
+        model.see(rows)
         events = monitor.watch(rows) if monitor else []
-        sampler.poll()
-        scaled = self.pca.learn(rows) if self.learning else None
-        sampler.poll()
-        self.encoder.block(rows, self.pca, monitor and monitor.score, monitor and monitor.status, scaled)
-        sampler.poll()
+        poll()
+        if self.learning:
+            model.learn(rows)
+        self.encoder.block(rows, model, monitor and monitor.score, monitor and monitor.status)
+        poll()
         return self._with_evidence(events, rows, room) if events or self._evidence else events
 
     def send_note(self, note: "Table") -> None:
         if "slots" in note:
-            from isapca.firmware.evidence import rows_of
-
             try:
                 self.encoder.evidence(rows_of(note), note.get("boot"))
             except MemoryError:
@@ -58,8 +58,6 @@ class Pipeline:
             self._evidence.add(rows)
         for event in events:
             if event["kind"] == "alarm":
-                from isapca.firmware.evidence import Evidence
-
                 notes += self.last_notes()
                 width = len(self.sampler.names)
                 each_side = max(1, min(_EVIDENCE_ROWS, room // (8 * width)))

@@ -3,7 +3,7 @@
 from array import array
 from math import sqrt
 
-from isapca.kernels import LIMIT, filler
+from isapca.kernels import LIMIT, MISSING, filler
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,154 +23,192 @@ except ImportError:
     ULAB, FLOAT = False, np.float32
 
 NAME = "arrays"
-PATIENCE = 5 if ULAB else 100  # rounds of power steps worth waiting for
 _DOUBLE = np.zeros(1, dtype=FLOAT).itemsize == 8  # ulab's one float type is a double on 64-bit and web builds
 _TINY = 1e-18  # its square is still a float32
-_block = None
-spare: "Stack" = None  # an `out` that all models share, for a k x d result that is used up at once
 
 
 def poll() -> None:
     """Replaced through `kernels.set_poll`."""
 
 
-def vector(values: "Any") -> "Any":
+def floats(values: "Any") -> "Any":
     """A float32 buffer as a one-dimensional array, without a copy where the types agree."""
     return np.array(list(values)) if _DOUBLE else np.frombuffer(values, dtype=FLOAT)
 
 
-def pack(values: "Sequence[float]", count: int) -> "Stack":
-    """Splits a flat sequence into a stack of `count` vectors."""
-    return np.array(list(values), dtype=FLOAT).reshape((count, len(values) // count))
+def zeros(count: int, length: int, bits: int) -> "Stack":
+    return np.zeros((count, length), dtype=FLOAT)
 
 
-def unpack(stack: "Stack", transposed: bool = False) -> array:
-    """A stack's vectors one after another, or else first every first element, and so on."""
-    flat = (stack.T if transposed else stack).flatten()
+def clear(stack: "Stack", bits: int) -> None:
+    """Zeroes a stack, and gives it a new format."""
+    stack[:] = 0
+
+
+def pack(values: "Sequence[float]", out: "Stack") -> "Stack":
+    """Fills a stack from a flat sequence, one vector after another."""
+    out[:] = floats(array("f", values)).reshape(out.shape)
+    return out
+
+
+def unpack(stack: "Stack") -> array:
+    """A stack's vectors one after another."""
+    flat = stack.flatten()
     return array("f", list(flat) if _DOUBLE else flat.tobytes())
 
 
-def scale(rows: "Rows", origin: array, scales: array, offset: "Stack" = None) -> "tuple[Stack, list[int], list[int]]":
-    """`(reading - origin) / scale - offset` with one vector per channel, saturated at LIMIT and 0 where missing.
+def get(stack: "Stack", vector: int, element: int) -> float:
+    return float(stack[vector, element])
 
-    Also returns the channels that saturated and those with a reading that is not finite. All callers share the
-    stack's memory: it holds until the next call. Each scale must be at least FINEST times its origin, and 1e-30.
+
+def put(stack: "Stack", vector: int, element: int, value: float) -> None:
+    stack[vector, element] = value
+
+
+def stride(length: int) -> int:
+    """How far apart the vectors are in what `fixed` gives."""
+    return length
+
+
+def fixed(stack: "Stack", bits: int) -> "Any":
+    """The elements as integers, for loops in viper's subset. `bits` must be the stack's own."""
+    flat = stack.flatten() * float(1 << bits)
+    return array("i", map(round, flat)) if ULAB else flat.round().astype(int).tolist()
+
+
+def unfixed(integers: "Any", out: "Stack", bits: int) -> "Stack":
+    """Takes back what `fixed(out, bits)` gave, after a loop has changed it."""
+    return np.array(integers, dtype=FLOAT).reshape(out.shape) * 0.5**bits
+
+
+def scale(
+    rows: "Rows", origin: array, scales: array, offset: "Stack", out: "Stack"
+) -> "tuple[Stack, list[int], list[int]]":
+    """`(reading - origin) / scale - offset` with one vector per channel, saturated at LIMIT, or MISSING.
+
+    Also returns the channels that saturated and those with a missing reading. `out` is an earlier block, or None.
+    Each scale must be at least FINEST times its origin, and SMALLEST.
     """
-    width, centre, unit = len(origin), vector(origin), vector(scales)
-    if offset is not None:
-        centre = centre + offset[0] * unit
-    raw = vector(rows.values)[: rows.count * width].reshape((rows.count, width))
-    block, tame = _standardise(raw, centre, 1 / unit)
-    if tame:
-        return block.T, [], []
-    return _repair(raw, block)
+    width, unit = len(origin), floats(scales)
+    raw = floats(rows.values)[: rows.count * width].reshape((rows.count, width))
+    block, tame = _standardise(raw, floats(origin) + offset[0] * unit, 1 / unit, out)
+    return (block.T, [], []) if tame else _saturate(raw, block)
 
 
-def column(rows: "Rows", channel: int, width: int) -> "Sequence[float]":
-    """One channel's raw readings in order, except those that are missing or so large that differences overflow."""
-    values = vector(rows.values[: rows.count * width])[channel::width]
-    usable = abs(values) < 2.0**120
-    return np.sort(values[usable]).tolist() if np.any(usable) else []
+def beyond(block: "Stack", channel: int, limit: float) -> "list[int]":
+    """The rows in which a channel is `limit` or more from zero."""
+    return np.nonzero(abs(block[channel]) >= limit)[0].tolist()
 
 
-def blend(stack: "Stack", other: "Stack", gain: float, decay: float = 0.0) -> "Stack":
-    """`stack += gain * other - decay * stack`, in place."""
+def blend(stack: "Stack", other: "Stack", gain: float, decay: float = 0.0) -> None:
+    """`stack += gain * other - decay * stack`."""
     if decay:
         stack *= 1 - decay
     stack += other * gain
-    return stack
 
 
-def copy(stack: "Stack", out: "Stack" = None) -> "Stack":
-    return stack.copy()
+def cross(left: "Stack", right: "Stack", sums: "Stack") -> None:
+    """`sums += left @ right.T`: the dot product of each vector on the left with each on the right."""
+    sums += mix(left, right.T, None)
 
 
-def times(stack: "Stack", factor: float) -> "Stack":
-    return stack * factor
+def extremes(block: "Stack", low: "Stack", high: "Stack") -> None:
+    """Each channel's lowest and highest value."""
+    low[0] = np.min(block, axis=1)
+    poll()
+    high[0] = np.max(block, axis=1)
+    poll()
 
 
-def cube(stack: "Stack", out: "Stack" = None) -> "Stack":
-    return stack * stack * stack
+def _relative(stack: "Stack") -> "Stack":
+    return (stack.T / (np.max(abs(stack), axis=1) + _TINY)).T
 
 
-def threshold(stack: "Stack", share: float, out: "Stack" = None) -> "Stack":
+def sharpen(stack: "Stack", share: float, out: "Stack") -> "Stack":
+    """Each element over the largest in its vector, with this share of it replaced by its cube."""
+    relative = _relative(stack)
+    return (relative * relative * share + (1 - share)) * relative
+
+
+def threshold(stack: "Stack", share: float) -> None:
     """Zeroes the elements that are smaller than `share` of the largest in their vector."""
-    size = abs(stack)
-    return stack * (size.T - np.max(size, axis=1) * share >= 0).T + 0.0  # adding 0 turns -0 into 0
+    stack *= abs(_relative(stack)) >= share
+    stack += 0.0  # turns -0 into 0
 
 
-def shrink(stack: "Stack", amount: float) -> "Stack":
-    """Moves each element `amount` towards zero, in place."""
+def shrink(stack: "Stack", amount: float) -> None:
+    """Moves each element `amount` towards zero."""
     stack -= np.clip(stack, -amount, amount)
-    return stack
-
-
-def inverse(gram: "Stack") -> "Stack":
-    """Inverts the Gram matrix of vectors of about unit length. A small ridge keeps dependent ones finite."""
-    return np.linalg.inv(gram + np.eye(len(gram), dtype=FLOAT) * 1e-5)
 
 
 # The rest differs by library. numpy wants few, large calls. ulab must poll between small ones and spare the heap.
 if ULAB:
+    _POLL_PRODUCTS = 3000  # multiplications between polls: about 6 ms on an RP2040
 
-    def _standardise(raw: "Any", centre: "Any", gain: "Any") -> "tuple[Any, bool]":
-        global _block
-        if _block is None or _block.size < raw.size:
-            _block = None
-            _block = np.zeros(raw.size)
-        block = _block[: raw.size].reshape(raw.shape)
-        memoryview(_block)[: raw.size] = memoryview(raw)  # far quicker than ulab's own copy
+    def _standardise(raw: "Any", centre: "Any", gain: "Any", out: "Stack") -> "tuple[Any, bool]":
+        block = out.T if out is not None and out.size == raw.size else np.zeros(raw.shape)
+        memoryview(block)[:] = memoryview(raw)  # far quicker than ulab's own copy
         block -= centre
         poll()
         block *= gain
         poll()
         # Floats order like their bits, so the top 16 of each show size and NaN alike, at the speed of integers.
-        words = 4 if _DOUBLE else 2
-        high = 0x4030 if _DOUBLE else 0x4180  # LIMIT
-        positive = np.max(np.frombuffer(_block, dtype=np.int16)[words - 1 : words * raw.size : words])
-        negative = np.max(np.frombuffer(_block, dtype=np.uint16)[words - 1 : words * raw.size : words])
-        return block, positive < high and negative < 0x8000 + high
+        words, limit = (4, 0x4030) if _DOUBLE else (2, 0x4180)
+        positive = np.max(np.frombuffer(block, dtype=np.int16)[words - 1 :: words])
+        negative = np.max(np.frombuffer(block, dtype=np.uint16)[words - 1 :: words])
+        return block, positive < limit and negative < 0x8000 + limit
 
-    def _repair(raw: "Any", block: "Any") -> "tuple[Stack, list[int], list[int]]":
-        clipped, missing = [], []
+    def _saturate(raw: "Any", block: "Any") -> "tuple[Stack, list[int], list[int]]":
+        saturated, missing = [], []
         for channel in range(raw.shape[1]):
             values, finite = block[:, channel], np.isfinite(raw[:, channel])
-            if not np.all(finite):
-                missing.append(channel)
-                for row, present in enumerate(finite):
-                    if not present:
-                        values[row] = 0.0
-            if np.max(abs(values)) > LIMIT:
-                clipped.append(channel)
+            gaps = [] if np.all(finite) else [row for row, present in enumerate(finite) if not present]
+            for row in gaps:  # `np.where` crashes ulab's web build
+                values[row] = 0.0
+            if np.max(abs(values)) >= LIMIT:
+                saturated.append(channel)
                 values[:] = np.clip(values, -LIMIT, LIMIT)
+            for row in gaps:
+                values[row] = MISSING
+            missing += [channel] * bool(gaps)
             poll()
-        return block.T, clipped, missing
+        return block.T, saturated, missing
 
-    def mix(weights: "Stack", stack: "Stack", out: "Stack" = None) -> "Stack":
+    def fill(block: "Stack", channels: "list[int]", limit: float) -> None:
+        """In these channels, replaces what is `limit` or more from zero by the mean of the rest, or else by 0."""
+        for channel in channels:
+            values = block[channel]
+            good = np.array(abs(values) < limit, dtype=FLOAT)
+            values *= good
+            values += (1 - good) * (np.dot(values, good) / (np.dot(good, good) or 1))
+            poll()
+
+    def mix(weights: "Stack", stack: "Stack", out: "Stack") -> "Stack":
         """`weights @ stack`: each result is a weighted sum of the stack's vectors."""
         poll()
-        step = 4000 // stack.size or 1  # vectors between polls: about 8 ms on an RP2040
+        step = _POLL_PRODUCTS // stack.size or 1
         if len(weights) <= step:
             return np.dot(weights, stack)
-        if out is None or out.shape != (len(weights), stack.shape[1]):
-            out = np.zeros((len(weights), stack.shape[1]))
+        out = np.zeros((len(weights), stack.shape[1]))
         for i in range(0, len(weights), step):
             out[i : i + step] = np.dot(weights[i : i + step], stack)
             poll()
         return out
 
-    def energies(stack: "Stack") -> "Sequence[float]":
-        """Each vector's sum of squares."""
-        poll()
-        return [np.dot(values, values) for values in stack]
+    def subtract(block: "Stack", loadings: "Stack", scores: "Stack") -> None:
+        """`block -= loadings.T @ scores`."""
+        step = _POLL_PRODUCTS // (4 * scores.size) or 1  # small parts, because each is garbage
+        for i in range(0, len(block), step):
+            part = block[i : i + step]
+            part -= np.dot(loadings.T[i : i + step], scores)
+            poll()
 
-    def energy(stack: "Stack") -> float:
-        """The sum of all squares."""
+    def moments(block: "Stack", sums: "Stack", squares: "Stack") -> None:
+        """Adds each channel's sum, and its sum of squares."""
+        sums += np.dot(np.ones((1, block.shape[1])), block.T)  # ulab's `sum` divides once for each element
         poll()
-        if stack.strides[0] < stack.strides[1]:
-            stack = stack.T  # reshaping a transposed array would copy it
-        flat = stack[:].reshape((stack.size,))
-        return np.dot(flat, flat)
+        squares += np.array([np.dot(values, values) for values in block])
+        poll()
 
     def _factor(stack: "Stack") -> "tuple[Stack, list[float]]":
         inverse, norms = np.zeros(len(stack)), []
@@ -195,26 +233,32 @@ if ULAB:
 else:
 
     @np.errstate(all="ignore")
-    def _standardise(raw: "Any", centre: "Any", gain: "Any") -> "tuple[Any, bool]":
+    def _standardise(raw: "Any", centre: "Any", gain: "Any", out: "Stack") -> "tuple[Any, bool]":
         block = raw - centre
         block *= gain
-        return block, block.max() <= LIMIT and block.min() >= -LIMIT
+        return block, block.max() < LIMIT and block.min() > -LIMIT
 
-    def _repair(raw: "Any", block: "Any") -> "tuple[Stack, list[int], list[int]]":
+    def _saturate(raw: "Any", block: "Any") -> "tuple[Stack, list[int], list[int]]":
         absent = ~np.isfinite(raw)
-        block[absent] = 0
-        clipped = (abs(block) > LIMIT).any(0)
-        return block.clip(-LIMIT, LIMIT, block).T, clipped.nonzero()[0].tolist(), absent.any(0).nonzero()[0].tolist()
+        saturated = ((abs(block) >= LIMIT) > absent).any(0)
+        block.clip(-LIMIT, LIMIT, block)[absent] = MISSING
+        return block.T, saturated.nonzero()[0].tolist(), absent.any(0).nonzero()[0].tolist()
 
-    def mix(weights: "Stack", stack: "Stack", out: "Stack" = None) -> "Stack":
+    def fill(block: "Stack", channels: "list[int]", limit: float) -> None:
+        values = block[channels]
+        good = abs(values) < limit
+        block[channels] = np.where(good, values, ((values * good).sum(1) / np.maximum(good.sum(1), 1))[:, None])
+
+    def mix(weights: "Stack", stack: "Stack", out: "Stack") -> "Stack":
         return weights.dot(stack)
 
-    def energies(stack: "Stack") -> "Sequence[float]":
-        return np.einsum("ij,ij->i", stack, stack).tolist()
+    def subtract(block: "Stack", loadings: "Stack", scores: "Stack") -> None:
+        block -= scores.T.dot(loadings).T
 
-    def energy(stack: "Stack") -> float:
-        flat = stack.ravel("K")
-        return float(flat.dot(flat))
+    def moments(block: "Stack", sums: "Stack", squares: "Stack") -> None:
+        ones = np.ones(block.shape[1], FLOAT)
+        sums += block.dot(ones)
+        squares += np.square(block).dot(ones)
 
     def _factor(stack: "Stack") -> "tuple[Stack, list[float]]":
         q, r = np.linalg.qr(stack.T)
@@ -223,7 +267,7 @@ else:
         return q.T * np.copysign(1, signed), [x if x > _TINY else 0.0 for x in abs(signed[:, 0]).tolist()]
 
 
-def orthonormalise(stack: "Stack", out: "Stack" = None) -> "tuple[Stack, Sequence[float]]":
+def orthonormalise(stack: "Stack", out: "Stack") -> "tuple[Stack, Sequence[float]]":
     """Gram-Schmidt. Leaves the stack's vectors orthogonal, and returns them at unit length with their lengths.
 
     A vector that adds no direction gets length 0, and a filler as its unit vector.
@@ -237,8 +281,3 @@ def orthonormalise(stack: "Stack", out: "Stack" = None) -> "tuple[Stack, Sequenc
         basis, found = _factor(basis)
         seed += len(stack)
     return basis, norms
-
-
-def cross(left: "Stack", right: "Stack", out: "Stack" = None) -> "Stack":
-    """`left @ right.T`: the dot product of each vector on the left with each on the right."""
-    return mix(left, right.T, out)

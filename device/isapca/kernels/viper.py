@@ -42,11 +42,11 @@ def bits(p: ptr32, seen: int, count: int) -> int:
 
 @micropython.viper
 def shift(p: ptr32, down: int, count: int, spare: int):
-    """Divides by 2**down and rounds. A negative `down` multiplies."""
+    """Divides by 2**down and rounds. A negative `down` multiplies, and 32 or more leaves zeros."""
     end = int(p) + 4 * count
     up = spare
-    if down > 31:
-        down = 31
+    if down > 32:
+        down = 32
     if down < 1:
         up += 1 - down
         down = 1
@@ -58,20 +58,31 @@ def shift(p: ptr32, down: int, count: int, spare: int):
 
 
 @micropython.viper
-def mix(x: ptr32, w: int, weights: ptr32, out: ptr32, count: int, terms: int, stride: int):
-    """Sums eight elements at a time in variables, which viper reaches sooner than `out`."""
+def mix(
+    x: ptr32, w: int, weights: ptr32, across: int, along: int, out: ptr32,
+    count: int, terms: int, stride: int, down: int, keep: int, spare: int,
+):  # fmt: skip
+    """Writes weighted sums of `x`'s vectors over 2**down, or with `keep` at -1 takes them from `out`.
+
+    A result's weights are `along` apart, and the next one's start `across` further on. Eight elements at a time are
+    summed in variables, which viper reaches sooner than `out`.
+    """
     first = int(x)
     step = 4 * stride
+    along *= 4
+    half = (1 << down) >> 1
+    down += spare
     for _ in range(count):
         start = first
-        end = int(weights) + 4 * terms
+        end = int(weights) + along * terms
         while first + step - start:
-            a = b = c = d = e = f = g = h = 0
+            a = b = c = d = e = f = g = h = half
             x = ptr32(start)
             weight = weights
             while end - int(weight):
                 w = weight[0]
                 if w:
+                    w = (w ^ keep) - keep
                     a = x[0] * w + a
                     b = x[1] * w + b
                     c = x[2] * w + c
@@ -81,25 +92,33 @@ def mix(x: ptr32, w: int, weights: ptr32, out: ptr32, count: int, terms: int, st
                     g = x[6] * w + g
                     h = x[7] * w + h
                 x = ptr32(int(x) + step)
-                weight = ptr32(int(weight) + 4)
+                weight = ptr32(int(weight) + along)
             x = out
-            x[0] = a
-            x[1] = b
-            x[2] = c
-            x[3] = d
-            x[4] = e
-            x[5] = f
-            x[6] = g
-            x[7] = h
+            w = down
+            x[0] = ((a << spare) >> w) + (x[0] & keep)
+            x[1] = ((b << spare) >> w) + (x[1] & keep)
+            x[2] = ((c << spare) >> w) + (x[2] & keep)
+            x[3] = ((d << spare) >> w) + (x[3] & keep)
+            x[4] = ((e << spare) >> w) + (x[4] & keep)
+            x[5] = ((f << spare) >> w) + (x[5] & keep)
+            x[6] = ((g << spare) >> w) + (x[6] & keep)
+            x[7] = ((h << spare) >> w) + (x[7] & keep)
             start += 32
             out = ptr32(int(out) + 32)
-        weights = ptr32(int(weights) + 4 * ((terms + 7) & -8))
+        weights = ptr32(int(weights) + 4 * across)
 
 
 @micropython.viper
-def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int):
+def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int, down: int, spare: int):
+    """Adds dot products over 2**down. Each eight terms must add up within 31 bits."""
     start = int(a)
     first = int(b)
+    up = spare
+    if down < 0:
+        up -= down
+        down = 0
+    half = (1 << down) >> 1
+    down += spare
     for _ in range(count):
         end = start + 4 * stride
         b = ptr32(first)
@@ -107,12 +126,12 @@ def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int):
         last = first + 4 * stride * others
         while last - int(b):
             a = ptr32(start)
-            total = 0
+            total = at[0]
             while end - int(a):
-                total = (
+                total = ((
                     a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
-                    + a[4] * b[4] + a[5] * b[5] + a[6] * b[6] + a[7] * b[7] + total
-                )  # fmt: skip
+                    + a[4] * b[4] + a[5] * b[5] + a[6] * b[6] + a[7] * b[7] + half
+                ) << up >> down) + total  # fmt: skip
                 a = ptr32(int(a) + 32)
                 b = ptr32(int(b) + 32)
             at[0] = total
@@ -122,58 +141,108 @@ def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int):
 
 
 @micropython.viper
-def squares(p: ptr32, total: int, out: ptr32, count: int, length: int, down: int):
-    """Each vector's sum of squares over 2**down, for elements up to 2**13."""
-    half = (1 << down) >> 1
+def moments(p: ptr32, total: int, sums: ptr32, squares: ptr32, count: int, stride: int, up: int, down: int):
+    """Adds each vector's sum times 2**up, and its sum of squares over 2**down, 2 or more. Elements are under 2**14."""
+    down -= 1
+    half = 1 << down
     for i in range(count):
         total = 0
-        end = int(p) + 4 * length
+        square = squares[i]
+        end = int(p) + 4 * stride
         while end - int(p):
-            total += (
-                (p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3]
-                + p[4] * p[4] + p[5] * p[5] + p[6] * p[6] + p[7] * p[7] + half) & 0x3FFFFFFF
-            ) >> down  # fmt: skip
+            total = p[0] + p[1] + p[2] + p[3] + p[4] + p[5] + p[6] + p[7] + total
+            square = (((
+                p[0] * p[0] + p[1] * p[1] + p[2] * p[2] + p[3] * p[3]
+                + p[4] * p[4] + p[5] * p[5] + p[6] * p[6] + p[7] * p[7] + half
+            ) >> 1 & 0x3FFFFFFF) >> down) + square  # fmt: skip
             p = ptr32(int(p) + 32)
-        out[i] = total
+        sums[i] = (total << up) + sums[i]
+        squares[i] = square
 
 
 @micropython.viper
-def add(p: ptr32, x: int, q: ptr32, count: int, factor: int, up: int, down: int, spare: int):
-    """`p += (q << up) * factor >> (15 + down)` to 30 bits, for a 15-bit factor."""
-    end = int(p) + 4 * count
+def extremes(p: ptr32, x: int, lows: ptr32, highs: ptr32, count: int, length: int, spare: int):
+    for i in range(count):
+        end = int(p) + 4 * length
+        low = high = (p[0] << spare) >> spare
+        while end - int(p):
+            x = (p[0] << spare) >> spare
+            if ((x - low) | (high - x)) >> 31:
+                if x < low:
+                    low = x
+                else:
+                    high = x
+            p = ptr32(int(p) + 4)
+        lows[i] = low
+        highs[i] = high
+        p = ptr32(end + 4 * ((0 - length) & 7))
+
+
+@micropython.viper
+def fill(p: ptr32, x: int, first: int, length: int, limit: int, spare: int):
+    """Replaces the elements of one vector that reach `limit` by the mean of the others."""
+    total = good = 0
+    for replacing in range(2):
+        for at in range(first, first + length):
+            x = (p[at] << spare) >> spare
+            if x < limit and x + limit > 0:
+                if not replacing:
+                    total += x
+                    good += 1
+            elif replacing:
+                p[at] = total // good if good else 0
+
+
+@micropython.viper
+def add(p: ptr32, x: int, q: ptr32, count: int, factor: int, down: int, spare: int):
+    """`p += q * factor >> (15 + down)` to 30 bits, for a 15-bit factor."""
+    end = int(p) + 4 * count if down < 31 else int(p)
     apart = int(q) - int(p)
-    up += spare
+    up = spare
+    if down < 0:
+        up -= down
+        down = 0
     half = (1 << down) >> 1
     while end - int(p):
         x = (ptr32(int(p) + apart)[0] << up) >> spare
-        p[0] = (((((x & 0x7FFF) * factor) >> 15) + (x >> 15) * factor + half) >> down) + p[0]
+        p[0] = (((((x & 0x7FFF) * factor + 0x4000) >> 15) + (x >> 15) * factor + half) >> down) + p[0]
         p = ptr32(int(p) + 4)
 
 
 @micropython.viper
-def cube(p: ptr32, x: int, out: ptr32, count: int, down: int, spare: int):
+def _largest(p: ptr32, x: int, count: int, spare: int) -> int:
+    most = 1
     for i in range(count):
         x = (p[i] << spare) >> spare
-        out[i] = (((x * x) >> down) * x + ((1 << down) >> 1)) >> down
+        if x < 0:
+            x = 0 - x
+        if x > most:
+            most = x
+    return most
 
 
 @micropython.viper
-def threshold(p: ptr32, x: int, out: ptr32, count: int, stride: int, share: int, spare: int):
-    """`share` is in units of 2**-15, and the elements are under 2**15."""
+def sharpen(p: ptr32, x: int, out: ptr32, count: int, stride: int, share: int, spare: int):
+    """`share` and the results are in units of 2**-13, and the elements are under 2**15."""
     for _ in range(count):
-        least = 0
+        gain = (1 << 28) // int(_largest(p, 0, stride, spare))
         for i in range(stride):
-            x = (p[i] << spare) >> spare
-            if x < 0:
-                x = 0 - x
-            if x > least:
-                least = x
-        least = (least * share + 0x7FFF) >> 15
-        for i in range(stride):
-            x = (p[i] << spare) >> spare
-            out[i] = x if x >= least or x + least <= 0 else 0
+            x = ((p[i] * gain + 0x4000) << spare) >> (spare + 15)
+            out[i] = (((((x * x) >> 13) * share >> 13) + 8192 - share) * x + 0x1000) >> 13
         p = ptr32(int(p) + 4 * stride)
         out = ptr32(int(out) + 4 * stride)
+
+
+@micropython.viper
+def threshold(p: ptr32, x: int, count: int, stride: int, share: int, spare: int):
+    """`share` is in units of 2**-15, and the elements are under 2**15."""
+    for _ in range(count):
+        least = (int(_largest(p, 0, stride, spare)) * share + 0x7FFF) >> 15
+        for i in range(stride):
+            x = (p[i] << spare) >> spare
+            if x < least and x + least > 0:
+                p[i] = 0
+        p = ptr32(int(p) + 4 * stride)
 
 
 @micropython.viper
@@ -263,14 +332,14 @@ def gram_schmidt(v: ptr32, w: ptr32, index: int, stride: int, room: int, spare: 
         down = size + room - 15
         length = int(_normalise(int(w) + 4 * stride * index, 0, row, stride, down, spare)) << 8 | (down - up + 128)
     if up or not size:
-        shift(row, up if size else 31, stride, spare)
+        shift(row, up if size else 32, stride, spare)
     return length
 
 
 @micropython.viper
 def scale(
     raw: ptr32, x: int, out: ptr32, flags: ptr8, count: int, width: int,
-    origins: ptr32, scales: ptr32, offsets: ptr32, down: int, spare: int,
+    origins: ptr32, scales: ptr32, offsets: ptr32, spare: int,
 ) -> int:  # fmt: skip
     """Float32 rows to one vector per channel in units of 2**-9. `flags` gets 1 for saturated, and 2 for missing."""
     table = int(ptr8(_SHIFTS)) + 256
@@ -289,7 +358,7 @@ def scale(
         low = (((raw[0] & 0x7FFFFF) | 0x800000) << 7) >> ptr8(((raw[0] >> 23) & 0xFF) + shifts)[0]
         if raw[0] >> 31:
             low = 0 - low
-        x = (((offsets[channel] << spare) >> (spare + down)) + 1) >> 1
+        x = (((offsets[channel] << spare) >> (spare + 13)) + 1) >> 1  # from OFFSET_BITS to 10
         low += (((x >> 10) * size + (((x & 1023) * size) >> 10) + 16) >> 5) - (span >> 1)
         raw = ptr32(first + 4 * channel)
         end = int(raw) + step * count
@@ -302,12 +371,13 @@ def scale(
             x -= low
             if uint(x) > uint(span):
                 if (raw[0] >> 23) & 0xFF == 0xFF:
-                    x = span >> 1
+                    out[0] = 16384
                     flag |= 2
                 else:
-                    x = span if x + low > low else 0
+                    out[0] = 8192 if x + low > low else -8192
                     flag |= 1
-            out[0] = (x * gain + bias) >> 15
+            else:
+                out[0] = (x * gain + bias) >> 15
             raw = ptr32(int(raw) + step)
             out = ptr32(int(out) + 4)
         for _ in range((0 - count) & 7):
@@ -319,58 +389,20 @@ def scale(
 
 
 @micropython.viper
-def column(out: ptr32, at: int, raw: ptr32, first: int, end: int, width: int) -> int:
-    """Sorts by insertion the float32s under 2**120 at `first`, `first + width`... Returns how many."""
-    count = 0
-    while first < end:
-        word = raw[first]
-        first += width
-        if (word >> 23) & 0xFF < 247:
-            at = count
-            count += 1
-            # Floats order like their bits, except that the negative ones run backwards.
-            while at and int(uint(out[at - 1]) > uint(word)) != ((out[at - 1] | word) >> 31) & 1:
-                out[at] = out[at - 1]
-                at -= 1
-            out[at] = word
-    return count
-
-
-@micropython.viper
-def to_floats(
-    p: ptr32, x: int, out: ptr32, count: int, length: int, along: int, across: int, exponent: int, spare: int
-):
+def to_floats(p: ptr32, x: int, out: ptr32, count: int, length: int, fraction: int, spare: int):
+    """Makes float32 bit patterns, since each float made in Python would be garbage."""
     for i in range(count):
         for j in range(length):
             x = (p[j] << spare) >> spare
             word = 0
             if x:
+                word = 157 - fraction
                 if x < 0:
                     x = 0 - x
-                    word = 256
-                power = exponent + 157
-                while x < 0x400000:
-                    x <<= 8
-                    power -= 8
+                    word += 256
                 while not x >> 30:
                     x <<= 1
-                    power -= 1
-                word = (word | power) << 23 | ((x >> 7) & 0x7FFFFF) if power > 0 else 0
-            out[i * across + j * along] = word
+                    word -= 1
+                word = word << 23 | ((x >> 7) & 0x7FFFFF)
+            out[i * length + j] = word
         p = ptr32(int(p) + 4 * ((length + 7) & -8))
-
-
-@micropython.viper
-def from_floats(p: ptr32, out: ptr32, count: int, length: int) -> int:
-    """Fills a stack to 30 bits and returns its exponent."""
-    top = 0
-    for i in range(count * length):
-        if (p[i] >> 23) & 0xFF > top:
-            top = (p[i] >> 23) & 0xFF
-    for i in range(count if top else 0):
-        for j in range(length):
-            word = p[i * length + j]
-            down = top + 1 - ((word >> 23) & 0xFF)
-            size = (((word & 0x7FFFFF) | 0x800000) << 7) >> down if down < 31 and down <= top else 0
-            out[i * ((length + 7) & -8) + j] = 0 - size if word >> 31 else size
-    return top - 156

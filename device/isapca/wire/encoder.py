@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
-    from isapca.kernels import Stack
+    from isapca.model import Model
     from isapca.rows import Rows
 
 STATES = (None, "commissioning", "watching", "alarm", "paused")
-KEY_BLOCKS = 64  # a host that cannot ask recovers from a lost frame within this many blocks
+KEY_BLOCKS = 128  # a host that cannot ask recovers from a lost frame within this many blocks
 SCHEMA_BLOCKS = 1024  # and can join within this many
 EVIDENCE_BYTES = 1024
 MAX_CHANNELS, MAX_ROWS, MAX_SAMPLES = 4096, 1024, 1 << 19  # of one block
@@ -68,7 +68,7 @@ class Encoder:
 
             self._new_coder = prepare(max_error, len(self._names))
         self._about["max_error"] = max_error
-        self._rule: Any = None
+        self._model: Any = None
         self._coder: Any = None
         self.restart()
 
@@ -91,18 +91,13 @@ class Encoder:
                 poll()
         return frames.pack(bytes(body))
 
-    def block(
-        self, rows: "Rows", pca: "Any", score: "float | None" = None, state: "str | None" = None, scaled: "Stack" = None
-    ) -> None:
-        """Sends rows with the monitor's peak score and state.
-
-        `scaled` is what `pca.learn(rows)` returned. Leave it out if other rows have been scaled since, or none learned.
-        """
+    def block(self, rows: "Rows", model: "Model", score: "float | None" = None, state: "str | None" = None) -> None:
+        """Sends the rows that the model saw last, with the monitor's peak score and state."""
         if rows.count > MAX_ROWS or rows.count * len(self._names) > MAX_SAMPLES:
             raise ValueError("the wire cannot carry a block of %d rows of %d" % (rows.count, len(self._names)))
-        if pca.rule is not self._rule:
-            self._rule, self._coder = pca.rule, None  # frees the old one first
-            self._coder = self._new_coder(self._writer, pca.n_components, len(self._names))
+        if model is not self._model:
+            self._model, self._coder = model, None  # frees the old one first
+            self._coder = self._new_coder(self._writer, model)
             self._key_due = self.blocks
         if self.blocks >= self._key_due or not 0 <= rows.slot - self._slot < 1 << 27 or self._coder.wants_key:
             self._begin_key(rows.slot)
@@ -111,7 +106,7 @@ class Encoder:
             self._writer.begin(frames.DELTA | self.blocks & 127)
             seed = frames.seed_of(self._boot, self.blocks)
         self._header(rows, score, state)
-        self._coder.encode(rows, self._rule, scaled)
+        self._coder.encode(rows)
         self._send(frames.seal(self._writer.finish(), seed))
         self.blocks += 1
         self._rows += rows.count
@@ -120,9 +115,8 @@ class Encoder:
         self._introduce()
         coder = self._coder
         self._writer.restart()
-        self._writer.begin(
-            frames.KEY, frames.varints(self._boot, self.blocks, self._rows, self._slot, slot, coder.count, coder.MODE)
-        )
+        place = frames.varints(self._boot, self.blocks, self._rows, self._slot, slot)
+        self._writer.begin(frames.KEY, place + frames.varints(self._model.n_components, coder.MODE))
         coder.restart()
         self._writer.poll()
         self._key_due, self._slot = self.blocks + KEY_BLOCKS, slot
@@ -150,7 +144,7 @@ class Encoder:
             put(NUMBER, STATES.index(state))
         if state:
             # Rounding up keeps a score on its side of 1.
-            code = ceil(11.5416 * log(min(score, 1e9))) + 32 if score and score > 0.0625 else 0
+            code = ceil(8 * log(min(score, 1e9), 2)) + 32 if score and score > 0.0625 else 0
             put(SCORE, code - self._score)
             self._score = code
 

@@ -5,7 +5,7 @@ import struct
 
 from isapca.wire.writer import stuff
 
-VERSION = 1
+VERSION = 2
 
 # The first byte of a frame. From DELTA up, its low bits are those of the block's number.
 SCHEMA, KEY, EVENT, EVIDENCE, CONTROL = 1, 2, 3, 4, 5
@@ -68,23 +68,3 @@ def command(payload: bytes) -> bytes:
     if len(payload) > COMMAND_BYTES:
         raise ValueError("a command of %d bytes is over the limit of %d" % (len(payload), COMMAND_BYTES))
     return b"#" + binascii.b2a_base64(checked(payload))
-
-
-class CommandReader:
-    """Finds commands in whatever arrives on the console, and keeps at most one line of it."""
-
-    def __init__(self) -> None:
-        self._line = b""
-
-    def feed(self, data: bytes) -> "list[bytes]":
-        lines = (self._line + data).split(b"\n")
-        self._line = lines.pop()[-2 * COMMAND_BYTES :]
-        payloads = []
-        for line in lines:
-            try:
-                frame = binascii.a2b_base64(line[line.rfind(b"#") + 1 :])
-            except ValueError:
-                continue
-            if intact(frame):
-                payloads.append(frame[:-4])
-        return payloads

@@ -1,235 +1,184 @@
 """The inner loops of scores mode. Each quantises something and adds its tokens to the writer's.
 
-They need not be exact: the host follows the tokens, and these loops only choose them. Q10 means in units of 2**-10.
-A sparse list is pairs of tokens, the distance from the last entry and the value, and ends with a distance of 0.
+They need not be exact: the host follows the tokens, and these loops only choose them. Scaled readings, scores and
+levels all have kernels.BLOCK_BITS of fraction.
 """
 
 # Viper knows an instance or a function only as `object`.
 # mypy: disable-error-code="attr-defined, operator"
 
-from isapca.kernels.portable import const, micropython, ptr16, ptr32
+from isapca.kernels.portable import const, micropython, ptr8, ptr32
+from isapca.wire.writer import entry
 
 # Contexts. Each GAP is two: the second follows a distance over 2. DETAIL is two: the second follows a value over 1.
-LOADING_GAP = const(4)
-OFFSET_GAP = const(6)
+LEVEL_GAP = const(6)
 DETAIL_GAP = const(8)
-LOADING = const(20)
-LEVEL = const(21)
-OFFSET = const(22)
+RUN_GAP = const(11)
+RUN = const(12)
+KIND = const(13)
+TREND = const(21)
+LEVEL = const(22)
 DETAIL = const(23)
+UPPER = const(30)
+_HALF = const(0xF01)
 
-BIAS = const(0x4000)  # added to published loadings, which viper can only read as unsigned
-_DEAD = const(0x18000)  # a component with a squared length under this (Q20) gets no scores
-
-
-@micropython.viper
-def _entry(writer: object, context: int, gap: int, sizes: int, value: int) -> int:
-    """Adds an entry to a sparse list, or with no gap ends the list. Returns the context of the next gap."""
-    tokens = ptr32(writer.tokens)
-    used = tokens[0]
-    tokens[used] = context
-    tokens[used + 1] = gap
-    tokens[used + 2] = sizes
-    tokens[used + 3] = value
-    tokens[0] = used + (4 if gap else 2)
-    if used > int(writer.waiting):
-        writer.flush()
-    return (context & -2) + int(gap > 2)
+# The kinds of correction: no reading, the channel's last correction again, or a new one.
+ABSENT = const(0)
+AGAIN = const(1)
+NEW = const(2)
 
 
 @micropython.viper
-def revise(
-    at: int, x: int, target: ptr32, down: int, model: object, reach: int, shift: int, rescaled: int, spare: int
-) -> int:
-    """Publishes, in steps of 2**shift, each loading that is more than `reach` (Q10) from `target >> down`.
+def step_of(code: int) -> int:
+    """Four codes make an octave."""
+    return ((4 + (code & 3)) << (code >> 2)) >> 2 if code > 0 else 1
 
-    Keeps `loadings` (Q10: the published ones times `ratios`) and their Gram matrix (Q20) up to date.
+
+@micropython.viper
+def quantise(
+    at: int, x: int, scores: ptr32, count: int, stride: int, rows: int, code: int, trends: ptr32, writer: object,
+    spare: int,
+) -> int:  # fmt: skip
+    """Sends scores through a Haar transform in time, and leaves them as the host will hold them.
+
+    Going up, each pair becomes its mean and its difference. The last mean goes as a change from the one in `trends`.
+    Coming down, each difference goes out, in steps that are finer the more rows it moves.
     """
-    published = ptr16(model.published)
-    loadings = ptr32(model.loadings)
-    ratios = ptr32(model.ratios)
-    gram = ptr32(model.gram)
-    k = int(model.count)
-    width = int(model.width)
-    stride = int(model.stride)
-    half = (1 << shift) >> 1
-    context = LOADING_GAP
-    gap = 0
-    for i in range(k):
-        at = i * stride
-        for j in range(width):
-            gap += 1
-            old = (loadings[at] << spare) >> spare
-            x = (target[at] << spare) >> (spare + down)
-            change = 0
-            if x - old > reach or old - x > reach:
-                x = ((x << 12) // ratios[j] + BIAS + half) >> shift
-                change = x - ((published[at] + half) >> shift)
-                if change:
-                    published[at] = x << shift
-                    context = int(_entry(model.writer, context, gap, LOADING, change))
-                    gap = 0
-            if change | rescaled:
-                change = (((published[at] - BIAS) * ratios[j] + 2048) >> 12) - old
-                for other in range(k if change else 0):
-                    x = ((change * loadings[other * stride + j]) << spare) >> spare
-                    gram[i * k + other] += x
-                    gram[other * k + i] += x
-                gram[i * k + i] += change * change
-                loadings[at] = old + change
-            at += 1
-    return int(_entry(model.writer, context, 0, 0, 0))
-
-
-@micropython.viper
-def levels(j: int, x: int, means: ptr32, model: object, step: int, spare: int) -> int:
-    """Moves the published levels to the block's `means` (Q12), first along the loadings, then one by one.
-
-    Overwrites `means`, and returns the sum of squares (Q16) of the distance that is left.
-    """
-    base = ptr32(model.base)
-    loadings = ptr32(model.loadings)
-    ratios = ptr32(model.ratios)
-    gram = ptr32(model.gram)
-    tokens = ptr32(model.writer.tokens)
-    k = int(model.count)
-    width = int(model.width)
-    stride = int(model.stride)
-    j = 0
-    while j < width:
-        x = ((means[j] - base[j]) << spare) >> spare
-        if (x + 0x20000) >> 18:
-            x = 0x20000 if x > 0 else -0x20000
-        base[j] += x
-        means[j] = x
-        j += 1
-    for i in range(k):
-        first = i * stride
-        length = gram[i * k + i]
-        x = 0
-        j = width if length > _DEAD else 0
-        while j:
-            j -= 1
-            x += ((loadings[first + j] * means[j]) << spare) >> (spare + 10)
-        cell = ((length >> 10) * step >> 10) + 1
-        value = x if x > 0 else 0 - x
-        value = ((value if value < length >> 1 else length >> 1) + (cell * 3 >> 3)) // cell
-        if x < 0:
-            value = 0 - value
-        j = tokens[0]
-        tokens[j] = LEVEL
-        tokens[j + 1] = value
-        tokens[0] = j + 2
-        x = value * step
-        j = width if x else 0
-        while j:
-            j -= 1
-            means[j] -= ((loadings[first + j] * x + 512) << spare) >> (spare + 10)
-    left = gap = 0
-    context = OFFSET_GAP
-    while j < width:
-        gap += 1
-        x = (means[j] << spare) >> spare
-        cell = step * ratios[j] >> 12
-        value = (x if x > 0 else 0 - x) + (cell * 3 >> 3)
-        if value >= cell:
-            value //= cell
-            if x < 0:
-                value = 0 - value
-            x -= (value * (step * ratios[j] >> 2) + 512) >> 10
-            context = int(_entry(model.writer, context, gap, OFFSET, value))
-            gap = 0
-        base[j] -= x
-        left += x * x >> 8
-        j += 1
-    _entry(model.writer, context, 0, 0, 0)
-    return left
-
-
-@micropython.viper
-def details(y: ptr32, x: int, stride: int, plan: ptr16, rows: int, model: object, step: int, spare: int) -> int:
-    """Sends how the scores move within the block, given `y`: its products with the loadings, of length under 2**14.
-
-    Returns the squared error that this saves. `y[0]` gets what finer steps could still have saved.
-    """
-    gram = ptr32(model.gram)
-    tokens = ptr32(model.writer.tokens)
-    k = int(model.count)
-    waiting = int(model.writer.waiting)
-    used = tokens[0]
-    end = k * stride
-    down = spare + 14
-    turn = 0
-    while turn < 4 * rows - 4:
-        a = plan[turn]
-        b = plan[turn + 1]
-        cos = plan[turn + 2]
-        sin = plan[turn + 3]
-        while a < end:
-            x = y[b]
-            y[b] = ((y[a] * sin - cos * x + 0x2000) << spare) >> down
-            y[a] = ((y[a] * cos + sin * x + 0x2000) << spare) >> down
-            a += stride
-            b += stride
-        turn += 4
-    # The levels have carried each component's mean, so its place can hold the size of the quantiser's cell.
-    for a in range(k):
-        x = gram[a * k + a]
-        y[a * stride] = (x >> 7) * step >> 13 if x > _DEAD else 1 << 24
-    down = spare + 7
-    saved = left = gap = 0
+    end = count * stride
+    span = 1
+    while span < rows:
+        row = 0
+        while row + span < rows:
+            at = row
+            while at < end:
+                x = ((scores[at] - scores[at + span]) << spare) >> spare
+                scores[at + span] = x
+                scores[at] -= x >> 1
+                at += stride
+            row += 2 * span
+        span += span
+        code -= 2
+    step = int(step_of(code))
+    for i in range(count):
+        x = ((scores[i * stride] - trends[i]) << spare) >> spare
+        x = (x + (step * 3 >> 3)) // step if x > 0 else 0 - ((step * 3 >> 3) - x) // step
+        writer.put(TREND, x)
+        trends[i] += x * step
+        scores[i * stride] = trends[i]
+    code += 2
     context = DETAIL_GAP
     sizes = DETAIL
-    while turn:
-        turn -= 4
-        a = b = plan[turn + 1]
+    gap = 0
+    while span >> 1:
+        span >>= 1
+        code += 2
+        step = int(step_of(code))
         row = 0
-        while a < end:
-            gap += 1
-            x = (y[a] << spare) >> spare
-            cell = y[a - b]
-            value = (x if x > 0 else 0 - x) + (cell * 5 >> 4)
-            if value > cell:
-                value //= cell + 1
-                tokens[used] = context
-                tokens[used + 1] = gap
-                tokens[used + 2] = sizes
-                context = DETAIL_GAP + 1 if gap > 2 else DETAIL_GAP
-                sizes = DETAIL + 1 if value > 1 else DETAIL
-                if x < 0:
-                    value = 0 - value
-                tokens[used + 3] = value
-                used += 4
-                gap = 0
-                value *= step
-                # Loadings are not quite orthogonal: what this score explains, no other may explain again.
-                saved = x * value + saved
-                x = b
-                for other in range(row, row + k):
-                    y[x] -= (((gram[other] << spare) >> down) * value + 4096) >> 13
-                    x += stride
-                saved = y[a] * value + saved
-            a += stride
-            row += k
-        while b < end:
-            x = y[b]
-            left = x * x + left
-            b += stride
-        if used > waiting:
-            tokens[0] = used
-            model.writer.flush()
-            used = 1
-    tokens[0] = used
-    _entry(model.writer, context, 0, 0, 0)
-    y[0] = left & 0x3FFFFFFF
-    return (saved << spare) >> spare
+        while row + span < rows:
+            at = row
+            while at < end:
+                gap += 1
+                x = (scores[at + span] << spare) >> spare
+                size = (x if x > 0 else 0 - x) + (step * 5 >> 4)
+                if size < step:
+                    scores[at + span] = scores[at]
+                else:
+                    size //= step
+                    x = size if x > 0 else 0 - size
+                    context = int(entry(writer, context, gap, sizes, x))
+                    sizes = DETAIL + 1 if size > 1 else DETAIL
+                    gap = 0
+                    x *= step
+                    scores[at] += x >> 1
+                    scores[at + span] = scores[at] - x
+                at += stride
+            row += 2 * span
+    return int(entry(writer, context, 0, 0, 0))
 
 
 @micropython.viper
-def count_missing(words: ptr32, at: int, end: int, step: int) -> int:
-    count = 0
-    while at < end:
-        if (words[at] >> 23) & 255 == 255:
-            count += 1
-        at += step
-    return count
+def outgrown(j: int, x: int, lows: ptr32, highs: ptr32, offsets: ptr32, ranges: ptr32, width: int, spare: int) -> int:
+    """The first channel from `j` on whose lowest or highest reading lies outside its pair in `ranges`, or `width`."""
+    while j < width:
+        x = (offsets[j] << spare) >> (spare + 15)
+        if (((lows[j] + x - ranges[2 * j]) | (ranges[2 * j + 1] - highs[j] - x)) << spare) >> spare < 0:
+            break
+        j += 1
+    return j
+
+
+@micropython.viper
+def levels(j: int, x: int, coder: object, rows: int, step: int, down: int, spare: int) -> int:
+    """Moves each channel's level to the mean of its residuals, and lists those with one beyond their reach.
+
+    The residuals' squares have `down` bits of fraction fewer than their product would. Returns the sum of the squared
+    errors that are left, with those bits, over the number of channels.
+    """
+    sums = ptr32(coder.sums)
+    squares = ptr32(coder.squares)
+    lows = ptr32(coder.lows)
+    highs = ptr32(coder.highs)
+    offsets = ptr32(coder.offsets)
+    centres = ptr32(coder.publisher.centres)
+    held = ptr32(coder.levels)
+    reaches = ptr32(coder.reaches)
+    width = int(coder.width)
+    context = LEVEL_GAP
+    j = gap = error = rest = 0
+    while j < width:
+        gap += 1
+        total = (sums[j] << spare) >> spare
+        level = ((centres[j] + held[j] - ((offsets[j] << spare) >> (spare + 15))) << spare) >> spare
+        x = total - rows * level
+        size = (x if x > 0 else 0 - x) + (rows * step * 3 >> 3)
+        if size >= rows * step:
+            size //= rows * step
+            x = size if x > 0 else 0 - size
+            context = int(entry(coder.writer, context, gap, LEVEL, x))
+            gap = 0
+            held[j] += x * step
+            level += x * step
+        # The squares about the level, in two parts because the whole product would not fit.
+        x = 2 * total - rows * level
+        rest += squares[j] - (x >> down) * level - ((x & ((1 << down) - 1)) * level >> down)
+        if rest >> 20:
+            error += rest // width
+            rest = 0
+        size = reaches[j]
+        if (((lows[j] - level + size) | (level + size - highs[j])) << spare) >> spare < 0:
+            coder.suspects.append((j, level))
+        j += 1
+    entry(coder.writer, context, 0, 0, 0)
+    return error + rest // width
+
+
+@micropython.viper
+def correct(row: int, word: int, words: ptr32, channel: int, width: int, rows: int, marks: ptr8, coder: object) -> int:
+    """Sends one channel's missing and marked readings exactly, as runs of equal ones. Clears the marks."""
+    lasts = ptr32(coder.corrections)
+    put = coder.writer.put
+    row = done = 0
+    while row < rows:
+        word = words[row * width + channel]
+        start = row
+        row += 1
+        missing = (word >> 23) & 255 == 255
+        if missing or marks[start]:
+            while row < rows and words[row * width + channel] == word:
+                row += 1
+            put(RUN_GAP, start - done + 1)
+            put(RUN, row - start if row < rows else 0)
+            done = row
+            if missing:
+                put(KIND, ABSENT)
+            elif word == lasts[channel]:
+                put(KIND, AGAIN)
+            else:
+                put(KIND, NEW)
+                put(UPPER, ((word >> 16) & 0xFFFF) - ((lasts[channel] >> 16) & 0xFFFF))
+                put(_HALF, word & 0xFFFF)
+                lasts[channel] = word
+    for row in range(rows):
+        marks[row] = 0
+    put(RUN_GAP, 0)
+    return 0

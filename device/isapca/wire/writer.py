@@ -1,6 +1,8 @@
 """The range coder's writing end. It codes tokens: an integer, and a context in which it learns what to expect."""
 
-import struct
+# Viper knows an instance or a function only as `object`.
+# mypy: disable-error-code="attr-defined"
+
 from array import array
 
 from isapca import kernels
@@ -129,6 +131,24 @@ def stuff(at: int, to: int, body: ptr8, size: int, out: ptr8) -> int:
 
 
 @micropython.viper
+def entry(writer: object, context: int, gap: int, sizes: int, value: int) -> int:
+    """Adds an entry to a sparse list: its distance from the last, and its value. A distance of 0 ends the list.
+
+    Returns the context of the next distance, which is the second of a pair after one over 2.
+    """
+    tokens = ptr32(writer.tokens)
+    used = tokens[0]
+    tokens[used] = context
+    tokens[used + 1] = gap
+    tokens[used + 2] = sizes
+    tokens[used + 3] = value
+    tokens[0] = used + (4 if gap else 2)
+    if used > int(writer.waiting):
+        writer.flush()
+    return (context & -2) + int(gap > 2)
+
+
+@micropython.viper
 def fill(halves: ptr16, count: int, value: int) -> int:
     """Resets an array in place. On a board's fragmented heap a new one might not fit."""
     for at in range(count):
@@ -188,12 +208,6 @@ class Writer:
         tokens[0] = at + 2
         if at > self.waiting:
             self.flush()
-
-    def put_float(self, values: memoryview, at: int) -> None:
-        """Reads the bits where they lie: CircuitPython would drop two of them from a float object."""
-        low, high = struct.unpack_from("<HH", values, 4 * at)
-        self.put(HALF, high)
-        self.put(HALF, low)
 
     def flush(self) -> None:
         tokens, at = self.tokens, 1

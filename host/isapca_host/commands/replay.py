@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--baud", type=int, default=115200, help="the link to give the highest row rate for (default: 115200)")
     add("--record", type=Path, metavar="REC", help="keep what the board sent, for `isapca decode` and `report`")
     add("--save-model", type=Path, metavar="FILE", help="keep the final model, for `isapca push`")
-    add("--tune", action="store_true", help="sweep those of k, half-life and sparsity that are not given")
+    add("--tune", action="store_true", help="sweep those of k and sparsity that are not given")
     add("--out", type=Path, metavar="FILE", help="write the settings as a config (default with --tune: tuned.toml)")
     console.add_force(parser)
     console.add_json(parser)
@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> None:
 def _config(args: argparse.Namespace, dataset: Dataset) -> dict[str, Any]:
     config = load_config(args.config) if args.config else {}
     if args.tune:  # the config's own values are what is to be improved on
-        config = {key: value for key, value in config.items() if key not in ("k", "half_life", "sparsity")}
+        config = {key: value for key, value in config.items() if key not in ("k", "sparsity")}
     if args.k is not None:
         config["k"] = rule_options.components(args, len(dataset.names))
     config |= {key: getattr(args, key) for key in ("batch_size", "rule") if getattr(args, key) is not None}

@@ -1,9 +1,12 @@
 """Reads what the blocks of both modes share: their size, their slots and the monitor's verdict."""
 
+from typing import Any
+
 import numpy as np
 
 from isapca.wire.encoder import CHANGES, GAPS, MAX_ROWS, MAX_SAMPLES, NEW_STATE, RESIZED, SCORE, STATES
 from isapca.wire.writer import CONTEXTS, EVEN_ODDS, NUMBER
+from isapca_host.decoder import version1
 from isapca_host.decoder.bounded import BoundedReader
 from isapca_host.decoder.frames import Malformed
 from isapca_host.decoder.scores import ScoreReader
@@ -11,16 +14,17 @@ from isapca_host.decoder.tokens import tokens
 from isapca_host.items import Block, Schema
 
 MAX_COMPONENTS = 512
+_READERS: dict[int, Any] = {1: (version1.ScoreReader, version1.BoundedReader), 2: (ScoreReader, BoundedReader)}
 
 
 class BlockReader:
     """Reads a key's payload and then those of the deltas that follow it. `slot` is that of the key's first row."""
 
-    def __init__(self, schema: Schema, components: int, mode: int, slot: int) -> None:
+    def __init__(self, schema: Schema, components: int, mode: int, slot: int, version: int) -> None:
         self._schema, self._slot, self._width = schema, slot, len(schema.names)
         if mode > 1 or not 0 < components <= min(self._width, MAX_COMPONENTS):
             raise Malformed("a key of an impossible shape")
-        self._mode = (ScoreReader, BoundedReader)[mode](components, self._width)
+        self._mode = _READERS[version][mode](components, self._width)
         self._odds = [EVEN_ODDS] * (8 * CONTEXTS)
         self._count = self._state = self._score = 0
 

@@ -6,52 +6,51 @@ from isapca.wire import bounded as wire
 from isapca.wire import bounded_loops as loops
 from isapca.wire.bounded_loops import ABSENT, CODED, EXACT, FIELDS, GRID, LAST, LEVEL, MODE_BEFORE, STILL, ZERO
 from isapca_host.decoder.frames import Malformed
-from isapca_host.decoder.tokens import Take, places, take_float
+from isapca_host.decoder.published import Published
+from isapca_host.decoder.tokens import Take, take_float
 from isapca_host.items import Model
 
 
 class BoundedReader:
-    """No scores travel in this mode. They are the decoded rows' least-squares scores on the key's model."""
+    """No scores travel in this mode. They are the decoded rows' on the published model."""
 
     def __init__(self, components: int, width: int) -> None:
         self._k, self._width = components, width
         self._state = [0] * (FIELDS * width)
-        self._model: Model | None = None
+        self._published = Published(components, width)
 
     def read(self, take: Take, rows: int, number: int) -> tuple[Model, np.ndarray, np.ndarray, float]:
-        if self._model is None:
-            self._read_key(take)
+        published = self._published
+        if published.key:
+            self._set_bounds(np.cumsum([take(wire.BOUND) for _ in range(self._width)]))
+        if published.read(take, number):
+            self._set_groups(published.loadings.ravel().tolist())
+            self._usual_error = self._error(published.units)
+        values = self._samples(take, rows)
+        return published.model, published.scores(values), values, self._usual_error
+
+    def _set_bounds(self, codes: np.ndarray) -> None:
+        if codes.min() < 0 or codes.max() > 0xFFFF:
+            raise Malformed("an impossible bound")
+        levels, exponents = np.where(codes, 256 + codes % 256, 1), np.where(codes, codes // 256 - 135, 0)
+        self._levels, self._exponents = levels.tolist(), exponents - 1  # a state counts its grid from 1
+        self.bounds = np.ldexp(levels * (codes > 0), exponents)
+
+    def _set_groups(self, loadings: list[int]) -> None:
+        self._groups = wire.groups_of(loadings, self._k, self._width, self._width)
+
+    def _error(self, units: np.ndarray) -> float:
+        """Errors spread evenly up to each bound would give this. A channel that moves less than its bound errs less."""
+        return float(np.sqrt(np.mean(np.minimum(self.bounds / units, 3**0.5) ** 2) / 3))
+
+    def _samples(self, take: Take, rows: int) -> np.ndarray:
         shared = [loops.SCORE_ZERO] * (self._k * rows)
         exceptions: list[tuple[int, int, float]] = []
         columns = [self._column(take, j, rows, shared, exceptions) for j in range(self._width)]
         values = np.ldexp(np.array(columns, float).T - ZERO, self._exponents + self._state[GRID::FIELDS], order="C")
         for row, j, reading in exceptions:
             values[row, j] = reading
-        present = np.isfinite(values)
-        if self._model is None:
-            mean = values.sum(0, where=present) / np.maximum(present.sum(0), 1)
-            self._model = Model(number, self._loadings, mean, self._units)
-        scaled = np.where(present, (values - self._model.mean) / self._units, 0)
-        return self._model, scaled.dot(self._inverse), values, self._error
-
-    def _read_key(self, take: Take) -> None:
-        width = self._width
-        codes, units = np.cumsum([(take(wire.BOUND), take(wire.UNIT)) for _ in range(width)], axis=0).T
-        if codes.min() < 0 or codes.max() > 0xFFFF or abs(units).max() > 260:
-            raise Malformed("an impossible bound or scale")
-        loadings, groups = [0] * (self._k * width), wire.Groups(width)
-        for at in places(take, wire.LOADING_GAP, len(loadings)):
-            loadings[at] = take(wire.LOADING)
-            groups.add(at, loadings[at])
-        self._groups = groups.of
-        self._loadings = np.reshape(loadings, (self._k, width)) / (2 * width**0.5)
-        self._inverse = np.linalg.pinv(self._loadings, rtol=1e-3)
-        self._units = 2 ** (units / 2)
-        levels, exponents = np.where(codes, 256 + codes % 256, 1), np.where(codes, codes // 256 - 135, 0)
-        self._levels, self._exponents = levels.tolist(), exponents - 1  # a state counts its grid from 1
-        self.bounds = np.ldexp(levels * (codes > 0), exponents)
-        # Errors spread evenly up to each bound would give this. A channel that moves less than its bound errs less.
-        self._error = float(np.sqrt(np.mean(np.minimum(self.bounds / self._units, 3**0.5) ** 2) / 3))
+        return values
 
     def _column(
         self, take: Take, j: int, rows: int, shared: list[int], exceptions: list[tuple[int, int, float]]

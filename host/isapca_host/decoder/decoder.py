@@ -32,6 +32,7 @@ class Decoder:
         self._splitter = Splitter()
         self._held: deque[bytes] = deque(maxlen=HELD_NOTES)
         self._model: Model | None = None
+        self._version = frames.VERSION
         self._forget()
 
     def _forget(self) -> None:
@@ -75,7 +76,8 @@ class Decoder:
     def _frame(self, body: bytes, items: list[Item]) -> None:
         kind, payload = body[0], body[1:]
         if kind == frames.SCHEMA:
-            self._introduce(_schema(payload), items)
+            schema, self._version = _schema(payload), payload[0]
+            self._introduce(schema, items)
         elif kind in (frames.KEY, frames.EVENT, frames.EVIDENCE):
             (boot, number), payload = read_varints(payload, 2)
             if self.schema is None or boot != self.schema.boot:
@@ -121,7 +123,7 @@ class Decoder:
             items.append(self._gap(self._slot, rows - self._rows, "lost"))
         self.blocks, self._rows, self._slot, self._joined = number, rows, slot, True
         self._reader = None
-        self._block(BlockReader(schema, components, mode, first), payload, items)
+        self._block(BlockReader(schema, components, mode, first, self._version), payload, items)
 
     def _delta(self, frame: bytes, items: list[Item]) -> bool:
         """Says whether `frame` is a delta of this stream, and decodes it if it is the next one."""
@@ -174,12 +176,18 @@ def _json(payload: bytes) -> dict[str, Any]:
 def _schema(payload: bytes) -> Schema:
     if payload and payload[0] > frames.VERSION:
         raise UserError(
-            f"this stream is in wire version {payload[0]}, and only {frames.VERSION} is known: update isapca"
+            f"this stream is in wire version {payload[0]}, and this reads up to {frames.VERSION}: update isapca"
         )
     head, *entries = payload[1:].split(b"\xff", 2 * MAX_CHANNELS + 1)
     match _json(head):
         case {"board": str(board), "boot": int(boot), "period": int() | float() as period, "channels": int(d)} as about:
-            if 0 < d <= MAX_CHANNELS and len(entries) in (d, 2 * d) and all(entries) and 0 < period < 1e12:
+            if (
+                payload[0]
+                and 0 < d <= MAX_CHANNELS
+                and len(entries) in (d, 2 * d)
+                and all(entries)
+                and 0 < period < 1e12
+            ):
                 texts, word = [], b""
                 for entry in entries:
                     word = word[: entry[0]] + entry[1:]

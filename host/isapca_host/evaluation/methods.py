@@ -9,8 +9,9 @@ from scipy.linalg import eigh
 from sklearn.decomposition import PCA, IncrementalPCA, MiniBatchDictionaryLearning, SparsePCA
 from sklearn.exceptions import ConvergenceWarning
 
-from isapca import rule
-from isapca.scaler import forgotten
+from isapca.model import EAGER, forgotten
+from isapca.models import QUICK
+from isapca.tracker import MEAN_HALF_LIFE
 
 SEED = 0
 
@@ -79,11 +80,13 @@ class Forgetful:
         if not self.seen:
             self.mean, self.components = rows.mean(0), np.empty((0, channels))
         self.seen += count
-        centred, quick = rows - self.mean, self.half_life and rule._MEAN * self.half_life
+        centred, quick = rows - self.mean, self.half_life
+        if quick and quick < QUICK:
+            quick *= MEAN_HALF_LIFE
         recency = (1 - forgotten(1, quick)) ** np.arange(count)[::-1]
         self.mean += max(count / self.seen, forgotten(count, quick)) * (recency @ centred) / recency.sum()
         if self.k:
-            share = max(2 * count / (self.seen + count), forgotten(count, self.half_life))
+            share = max(EAGER * count / (self.seen - count + EAGER * count), forgotten(EAGER * count, self.half_life))
             self.covariance = (1 - share) * self.covariance + share / count * centred.T @ centred
             self.components = eigh(self.covariance, subset_by_index=(channels - self.k, channels - 1))[1].T
 

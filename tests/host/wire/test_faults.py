@@ -218,7 +218,5 @@ def test_an_endless_frame_is_not_kept(sent):
 
 @seeded
 @given(st.binary(max_size=2000))
-def test_noise_is_neither_a_frame_nor_a_command(noise):
-    reader = frames.CommandReader()
-    assert Decoder().feed(noise + b"\0") == [] and reader.feed(noise) == []
-    assert reader.feed(frames.command(b"next")) == [b"next"]
+def test_noise_is_no_frame(noise):
+    assert Decoder().feed(noise + b"\0") == []

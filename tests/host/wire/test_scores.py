@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from isapca import ISAPCA
+from isapca import models
 from isapca_host.decoder import Decoder
 from isapca_host.items import Block, Gap
 
@@ -68,8 +68,8 @@ def test_a_frozen_model_still_follows_a_process_that_has_moved(trip, process):
 def test_the_papers_rule_and_a_new_model_on_a_live_stream(trip, process):
     rows = process(640)
     rows /= rows.std(0)
-    sent = trip(rows[:320], pca=ISAPCA.paper(2))
-    sent.pca = ISAPCA(3)
+    sent = trip(rows[:320], pca=models.create(2, 10, paper=(0.95, 0.05, 0.005)))
+    sent.pca = models.create(3, 10)
     sent.add(rows[320:])
     assert [block.scores.shape[1] for block in sent.blocks] == [2] * 10 + [3] * 10
     assert error(sent.values, rows) < 0.25

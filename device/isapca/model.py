@@ -1,0 +1,213 @@
+"""The one model of a stream: its means and scales, its leading subspace, and sparse loadings that span it."""
+
+from array import array
+from math import sqrt
+
+from isapca import kernels
+from isapca.kernels import LIMIT, UNIT_BITS, bits_for
+from isapca.scaler import Scaler
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from isapca.kernels import Stack
+    from isapca.rows import Rows
+
+HALF_LIFE = 32768  # rows: the default, and the least that a board takes by itself
+SPARSITY = 0.15
+MAX_BLOCK = 256  # rows, on the integer kernels
+
+VERSION = 2  # of a state
+NUMBERS = ("age", "gathered", "total")
+PAPER_KEYS, PAPER_DEFAULTS = ("alpha", "lam", "eta"), (0.95, 0.05, 0.005)
+
+_SCALE_HALF_LIFE = 4096  # rows, at least: a scale that follows a quiet spell makes noise look like signal
+_OLDEST = 1 << 29  # rows of age that stay a small integer on a board
+_START_STEPS = 3  # extra power steps on the first block
+EAGER = 1.5  # a power step goes only part of the way, so new rows count this much more for the basis to keep up
+_LEAST_UNEXPLAINED = 1e-4  # rounding hides less
+# Turning changes what scores mean. So the pull towards sparse loadings weakens once refreshes are this many rows apart.
+_TURN_ROWS, _LEAST_PULL = 256, 0.25
+_EXCESS = 1.5  # by which the variance that the basis has met may exceed what the scaler now holds
+_ROUGH = 0.12  # the unexplained share of the variance from which `sparsity` applies in full
+
+# The model is refreshed each time its age has grown by a quarter, but at least 16 times in a half-life and once in
+# _USUAL_ROWS. In old age it waits until the new rows are 1/128 of all, since smaller steps would be lost in rounding.
+_GROWTH, _PER_HALF_LIFE, _USUAL_ROWS, _OLD_AGE = 4, 16, 1024, 128
+_MOST_ROWS = 16384  # that sums in fixed point can gather and keep their precision
+
+
+def forgotten(rows: float, half_life: "float | None") -> float:
+    """The share of an exponential average that `rows` new rows replace."""
+    return 1 - 0.5 ** (rows / half_life) if half_life else 0.0
+
+
+class Model:
+    """Call `see` with each block of rows, and then `learn`. Between the two, `block` is the rows on the old model.
+
+    Every row adds to `products`, the covariance times the basis. Now and then a refresh folds them into their
+    forgetting average, `moments`, and reads off it the orthonormal `basis` and its `variances`: one power step, which
+    is Oja's step at the size that each component's energy sets. `loadings` are that basis, turned by `turn` so that
+    each vector leans on few channels, and thresholded. `refreshes` counts them.
+    """
+
+    paper_settings: "tuple[float, float, float] | None" = None
+    centre: "Stack" = None  # in place of the scaler's mean, if the model has a quicker one
+
+    def __init__(
+        self,
+        n_components: int,
+        width: int,
+        half_life: "float | None" = HALF_LIFE,
+        sparsity: float = SPARSITY,
+        scaler: "Scaler | None" = None,
+    ) -> None:
+        kernel = kernels.current()
+        self.n_components, self.width, self.half_life, self.sparsity = n_components, width, half_life, sparsity
+        self.scaler = scaler or Scaler(width)
+        self.largest_score = LIMIT * sqrt(width)
+        self.moments = kernel.zeros(n_components, width, bits_for(LIMIT * self.largest_score))
+        self.products, self.loadings, basis = (kernel.zeros(n_components, width, UNIT_BITS) for _ in range(3))
+        self.turn, self._overlap = (kernel.zeros(n_components, n_components, UNIT_BITS) for _ in range(2))
+        self.variances: Sequence[float]
+        self.basis, self.variances = kernel.orthonormalise(self.moments, basis)
+        self.total = 0.0  # the variance of all scaled channels together
+        self.squares = self.scaler.squares  # each channel's, gathered with `products`
+        self.block: Stack = None
+        # A score and a reading take 28 bits between them, so eight of their products add up within 31.
+        self._scores = kernel.zeros(n_components, 1, bits_for(self.largest_score, 15))
+        self._fresh = self._projected = False
+        self.n_samples_seen_ = self.age = self.gathered = self.refreshes = 0
+        self.begin()
+
+    def see(self, rows: "Rows") -> None:
+        self.block = self.scaler.apply(rows, self.block)
+        self._fresh, self._projected = True, False
+
+    def project(self, rows: "Rows") -> "Stack":
+        """The rows' scores on the basis as it is now. Their `block` then has the strays filled in like gaps."""
+        if not self._fresh:
+            self.see(rows)
+        if not self._projected:
+            self._tame()
+            self._scores, self._projected = kernels.current().mix(self.basis, self.block, self._scores), True
+        return self._scores
+
+    def learn(self, rows: "Rows", restrain: "Callable[[Stack], object] | None" = None) -> None:
+        """`restrain` may change the block before it is learned."""
+        scaler = self.scaler
+        self.n_samples_seen_ += rows.count
+        if (scaler.strays or scaler.claims or not self.age) and scaler.admit(rows, self.age + self.gathered):
+            self._interval = 0  # something has changed, and the model should not be slow to hear of it
+            self.see(rows)
+        self.gathered += rows.count
+        if not self.age:
+            self._start(rows)
+        self._measure(restrain)
+        self.gather(rows)
+        self._fresh = not restrain
+        if self.gathered >= self._interval:
+            self.refresh()
+
+    def gather(self, rows: "Rows") -> None:
+        kernels.current().cross(self.project(rows), self.block, self.products)
+
+    def begin(self) -> None:
+        """Starts to gather for the next refresh."""
+        usual = min(_USUAL_ROWS, int((self.half_life or _OLDEST) / _PER_HALF_LIFE))
+        memory = min(self.age, int(self.half_life or _OLDEST))
+        self._interval = min(self.age // _GROWTH, max(usual, memory // _OLD_AGE), _MOST_ROWS)
+        most = max(self._interval, self.gathered) + MAX_BLOCK
+        self.scaler.begin(most)
+        kernels.current().clear(self.products, bits_for(most * LIMIT * self.largest_score))
+
+    def subtract(self, loadings: "Stack", scores: "Stack") -> None:
+        """Leaves in `block` what these scores do not explain."""
+        kernels.current().subtract(self.block, loadings, scores)
+        self._fresh = False
+
+    def unexplained(self) -> float:
+        """The share of the variance that lies outside the basis."""
+        return max(_LEAST_UNEXPLAINED, 1 - sum(self.variances) / (self.total or 1.0))
+
+    def state(self) -> "dict[str, Any]":
+        """Everything needed to go on, on any runtime and kernel set, as numbers, None and float32 arrays."""
+        scaler, unpack = self.scaler, kernels.current().unpack
+        state = {name: getattr(self, name) for name in ("n_components", "half_life", "sparsity") + NUMBERS}
+        state.update(version=VERSION, channels=self.width, seen=self.n_samples_seen_, standardize=scaler.standardize)
+        state.update(weights=scaler.weights, origin=scaler.origin, scale=scaler.scale)
+        state.update(unread=array("f", list(scaler.unread)), variances=array("f", self.variances))
+        state.update(zip(PAPER_KEYS, self.paper_settings or ()))
+        for name, stack in self.stacks().items():
+            state[name] = unpack(stack)
+        return state
+
+    def stacks(self) -> "dict[str, Stack]":
+        """What has been learned, by its names in a state. The basis and the turn follow from these."""
+        stacks = {name: getattr(self.scaler, name) for name in ("offset", "variance", "sums", "squares")}
+        stacks.update(moments=self.moments, products=self.products, loadings=self.loadings)
+        return stacks
+
+    def _measure(self, restrain: "Callable[[Stack], object] | None") -> None:
+        self._tame()
+        if restrain:
+            restrain(self.block)
+        kernels.current().moments(self.block, self.scaler.sums, self.scaler.squares)
+
+    def _tame(self) -> None:
+        if self.scaler.strays:
+            kernels.current().fill(self.block, list(self.scaler.strays), LIMIT)
+
+    def _start(self, rows: "Rows") -> None:
+        """Takes the means and scales from the first block, and a few power steps on it."""
+        self._measure(None)
+        self.scaler.survey(rows.count, 1.0, True)
+        self.see(rows)
+        for _ in range(_START_STEPS):
+            self.gather(rows)
+            self._step(1.0)
+            self.begin()
+
+    def _step(self, share: float) -> None:
+        kernel = kernels.current()
+        kernel.blend(self.moments, self.products, share / self.gathered, share)
+        self.basis, self.variances = kernel.orthonormalise(self.moments, self.basis)
+        self._projected = False
+
+    def refresh(self) -> None:
+        """Takes in what has been gathered, which must be something."""
+        kernel, rows, half_life = kernels.current(), self.gathered, self.half_life
+        share = max(EAGER * rows / (self.age + EAGER * rows), forgotten(EAGER * rows, half_life))
+        self._step(share)
+        self.total += share * (sum(kernel.unpack(self.squares)) / rows - self.total)
+        self._sparsify()
+        half_life = half_life and max(half_life, _SCALE_HALF_LIFE)
+        self.scaler.survey(rows, max(rows / (self.age + rows), forgotten(rows, half_life)))
+        # What was gathered while the scales were far too small would count for too much, and be slow to fade.
+        fair = _EXCESS * sum(kernel.unpack(self.scaler.variance))
+        if self.total > fair:
+            kernel.blend(self.moments, self.moments, 0, 1 - fair / self.total)
+            self.variances, self.total = [variance * fair / self.total for variance in self.variances], fair
+        # From three half-lives on, forgetting sets every share.
+        self.age, self.gathered = min(self.age + rows, int(3 * (half_life or _OLDEST)), _OLDEST), 0
+        self.refreshes += 1
+        self._fresh = False
+        self.begin()
+
+    def _sparsify(self) -> None:
+        kernel = kernels.current()
+        # A step of a quartimax rotation. It starts from the loadings as they were, so signs and order stay put.
+        pull = max(_LEAST_PULL, _TURN_ROWS / (_TURN_ROWS + self.gathered))
+        self.align(kernel.sharpen(self.loadings, pull, self.products) if self.sparsity and self.age else self.basis)
+        self.loadings = kernel.mix(self.turn, self.basis, self.loadings)
+        # Zeroing costs variance as the cube of the threshold, so it eases off where little is left unexplained.
+        kernel.threshold(self.loadings, self.sparsity * min(1, max(0.04, self.unexplained() / _ROUGH)) ** (1 / 3))
+
+    def align(self, target: "Stack") -> None:
+        """Sets `turn` to what takes the basis close to these vectors."""
+        kernel = kernels.current()
+        kernel.clear(self._overlap, bits_for(sqrt(self.width)) - 4)
+        kernel.cross(target, self.basis, self._overlap)
+        self.turn = kernel.orthonormalise(self._overlap, self.turn)[0]
