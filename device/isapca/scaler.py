@@ -52,7 +52,9 @@ class Scaler:
         self.offset, self.variance = zeros(1, width, OFFSET_BITS), zeros(1, width, VARIANCE_BITS)
         self.sums, self.squares = zeros(1, width, BLOCK_BITS), zeros(1, width, BLOCK_BITS)
         self.unread = bytearray(b"\1" * width)  # the channels that have had no reading yet
-        self.listeners: list[Callable[[int, float, float], None]] = []
+        self.listeners: dict[
+            str, Callable[[int, float, float], None]
+        ] = {}  # by role, so that a new one replaces the old
         self.strays: dict[int, list[int]] = {}  # in the last block: their rows, by channel
         self.missing: list[int] = []  # the channels with a missing reading in it
         self.claims: dict[int, tuple[float, float]] = {}  # by channel: its strays' credit, and the last of them
@@ -165,7 +167,7 @@ class Scaler:
         if variance is None:
             variance = get(self.variance, 0, channel) * gain * gain
         put(self.variance, 0, channel, variance)
-        for listener in self.listeners:
+        for listener in self.listeners.values():
             listener(channel, gain, shift)
         kernel.poll()
 

@@ -29,7 +29,7 @@ class Tracker(Model):
         self._centred: Stack = None
         self._weights: Stack = None
         self._count = 0
-        scaler.listeners.append(self._moved)
+        scaler.listeners["tracker"] = self._moved
 
     def begin(self) -> None:
         super().begin()

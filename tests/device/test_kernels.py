@@ -79,15 +79,16 @@ def test_the_largest_values_that_a_model_meets_do_not_wrap():
         assert kernel.get(products, 0, width - 1) == 8 * 16 * value * value
 
 
-def test_moments_and_extremes():
+def test_moments_and_limits():
     kernel, values = kernels.current(), numbers(22, 4, 9)
     block, sums, squares = stack(values, 2, BLOCK_BITS), stack([1, 1], 1, 12), stack([1, 1], 1, 12)
     kernel.moments(block, sums, squares)
     assert apart(kernel.unpack(sums), [1 + sum(part) for part in split(values, 11)]) < 0.02
     assert apart(kernel.unpack(squares), [1 + dot(part, part) for part in split(values, 11)]) < 0.2
-    low, high = stack([0, 0], 1, BLOCK_BITS), stack([0, 0], 1, BLOCK_BITS)
-    kernel.extremes(stack([3, 1, 2, -4, -6, -5], 2, BLOCK_BITS), low, high)
-    assert (list(kernel.unpack(low)), list(kernel.unpack(high))) == ([1, -6], [3, -4])
+    block = stack([3, 1, 2, 2, 2, -4, -5, -5, -5, -6, 1, 1, 1, 1, 1], 3, BLOCK_BITS)
+    for lows, highs, channels in ((1, -6, 1), (3, -4, 1), []), ((1, -5, 2), (2, -4, 3), [0, 1, 2]):
+        assert kernel.outside(block, *[array("i", [512 * x for x in ends]) for ends in (lows, highs)]) == channels
+    assert list(kernel.column(block, 0)) == [1536, 512, 1024, 1024, 1024]
 
 
 def test_scaling_saturates_and_flags_and_gaps_are_filled():
@@ -149,7 +150,7 @@ def test_the_integers_are_the_same_on_every_port():
     origin, scales = array("f", [i - 9 for i in range(width)]), array("f", [i + 5 for i in range(width)])
     offset, checksum = stack([x / 64 for x in values[1 : width + 1]], 1, OFFSET_BITS), 0
     moments, products, basis = (kernel.zeros(3, width, bits) for bits in (18, 12, UNIT_BITS))
-    sums, squares, low, high = (kernel.zeros(1, width, BLOCK_BITS) for _ in range(4))
+    sums, squares = (kernel.zeros(1, width, BLOCK_BITS) for _ in range(2))
     for _ in range(4):
         basis = kernel.orthonormalise(moments, basis)[0]
         block = kernel.scale(rows, origin, scales, offset, None)[0]
@@ -161,7 +162,6 @@ def test_the_integers_are_the_same_on_every_port():
         kernel.threshold(sparse, 0.125)
         kernel.subtract(block, basis, scores)
         kernel.moments(block, sums, squares)
-        kernel.extremes(block, low, high)
-        for each in block, moments, sparse, sums, squares, low, high:
+        for each in block, moments, sparse, sums, squares:
             checksum = binascii.crc32(kernel.unpack(each), checksum)
-    assert kernel.NAME != "integers" or checksum == 306042320, checksum
+    assert kernel.NAME != "integers" or checksum == 3292750647, checksum

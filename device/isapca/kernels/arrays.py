@@ -3,7 +3,7 @@
 from array import array
 from math import sqrt
 
-from isapca.kernels import LIMIT, MISSING, filler
+from isapca.kernels import BLOCK_BITS, LIMIT, MISSING, filler
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -112,12 +112,17 @@ def cross(left: "Stack", right: "Stack", sums: "Stack") -> None:
     sums += mix(left, right.T, None)
 
 
-def extremes(block: "Stack", low: "Stack", high: "Stack") -> None:
-    """Each channel's lowest and highest value."""
-    low[0] = np.min(block, axis=1)
+def outside(block: "Stack", lows: array, highs: array) -> "list[int]":
+    """The channels that leave their limits, which are integers with BLOCK_BITS of fraction."""
+    under = np.array(lows, dtype=FLOAT) - np.min(block, axis=1) * (1 << BLOCK_BITS)
     poll()
-    high[0] = np.max(block, axis=1)
-    poll()
+    over = np.max(block, axis=1) * (1 << BLOCK_BITS) - np.array(highs, dtype=FLOAT)
+    return np.nonzero(np.maximum(under, over) > 0)[0].tolist()
+
+
+def column(block: "Stack", channel: int) -> "Sequence[int]":
+    """One channel as `fixed` would give it."""
+    return fixed(block[channel], BLOCK_BITS)
 
 
 def _relative(stack: "Stack") -> "Stack":

@@ -139,8 +139,15 @@ def moments(block: Stack, sums: Stack, squares: Stack) -> None:
     viper.moments(block.data, 0, sums.data, squares.data, block.count, block.stride, up, down)
 
 
-def extremes(block: Stack, low: Stack, high: Stack) -> None:
-    viper.extremes(block.data, 0, low.data, high.data, block.count, block.length, SPARE_BITS)
+def outside(block: Stack, lows: array, highs: array) -> "list[int]":
+    channels, j = [], -1
+    while (j := viper.outside(block.data, 0, lows, highs, j + 1, block.count, block.length)) < block.count:
+        channels.append(j)
+    return channels
+
+
+def column(block: Stack, channel: int) -> array:
+    return block.data[channel * block.stride : channel * block.stride + block.length]
 
 
 def blend(stack: Stack, other: Stack, gain: float, decay: float = 0.0) -> None:

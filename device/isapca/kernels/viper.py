@@ -8,12 +8,14 @@ zero, because viper makes longer and slower code of a comparison.
 # Viper refuses `-> None`.
 # mypy: allow-untyped-defs, allow-incomplete-defs, disable-error-code="index"
 
+from isapca.kernels.portable import SPARE_BITS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from isapca.kernels.portable import micropython, ptr8, ptr32, uint
 
-# A shift count from 31 down to 0 for each difference of two exponents: looking it up is quicker than two comparisons.
-_SHIFTS = bytes([max(0, min(31, 276 - i)) for i in range(532)])
+# A shift count from 31 down to 1 for each difference of two exponents: looking it up is quicker than two comparisons.
+_SHIFTS = bytes([max(1, min(31, 277 - i)) + SPARE_BITS for i in range(532)])
 
 
 @micropython.viper
@@ -70,8 +72,9 @@ def mix(
     first = int(x)
     step = 4 * stride
     along *= 4
-    half = (1 << down) >> 1
+    half = ((1 << down) >> 1) << spare
     down += spare
+    sign = (keep | 1) << spare
     for _ in range(count):
         start = first
         end = int(weights) + along * terms
@@ -82,7 +85,7 @@ def mix(
             while end - int(weight):
                 w = weight[0]
                 if w:
-                    w = (w ^ keep) - keep
+                    w *= sign
                     a = x[0] * w + a
                     b = x[1] * w + b
                     c = x[2] * w + c
@@ -94,15 +97,15 @@ def mix(
                 x = ptr32(int(x) + step)
                 weight = ptr32(int(weight) + along)
             x = out
-            w = down
-            x[0] = ((a << spare) >> w) + (x[0] & keep)
-            x[1] = ((b << spare) >> w) + (x[1] & keep)
-            x[2] = ((c << spare) >> w) + (x[2] & keep)
-            x[3] = ((d << spare) >> w) + (x[3] & keep)
-            x[4] = ((e << spare) >> w) + (x[4] & keep)
-            x[5] = ((f << spare) >> w) + (x[5] & keep)
-            x[6] = ((g << spare) >> w) + (x[6] & keep)
-            x[7] = ((h << spare) >> w) + (x[7] & keep)
+            w = keep
+            x[0] = (x[0] & w) + (a >> down)
+            x[1] = (x[1] & w) + (b >> down)
+            x[2] = (x[2] & w) + (c >> down)
+            x[3] = (x[3] & w) + (d >> down)
+            x[4] = (x[4] & w) + (e >> down)
+            x[5] = (x[5] & w) + (f >> down)
+            x[6] = (x[6] & w) + (g >> down)
+            x[7] = (x[7] & w) + (h >> down)
             start += 32
             out = ptr32(int(out) + 32)
         weights = ptr32(int(weights) + 4 * across)
@@ -161,21 +164,34 @@ def moments(p: ptr32, total: int, sums: ptr32, squares: ptr32, count: int, strid
 
 
 @micropython.viper
-def extremes(p: ptr32, x: int, lows: ptr32, highs: ptr32, count: int, length: int, spare: int):
-    for i in range(count):
+def outside(p: ptr32, x: int, lows: ptr32, highs: ptr32, first: int, count: int, length: int) -> int:
+    """The first vector from `first` on with an element outside its pair of limits, or `count`."""
+    step = 4 * ((length + 7) & -8)
+    start = int(p) + first * step
+    for i in range(first, count):
+        p = ptr32(start)
+        start += step
         end = int(p) + 4 * length
-        low = high = (p[0] << spare) >> spare
+        low = lows[i]
+        high = highs[i]
+        seen = 0  # has its sign bit set by any difference that is negative
+        while (end - int(p)) >> 4:
+            x = p[0]
+            seen = (x - low) | (high - x) | seen
+            x = p[1]
+            seen = (x - low) | (high - x) | seen
+            x = p[2]
+            seen = (x - low) | (high - x) | seen
+            x = p[3]
+            seen = (x - low) | (high - x) | seen
+            p = ptr32(int(p) + 16)
         while end - int(p):
-            x = (p[0] << spare) >> spare
-            if ((x - low) | (high - x)) >> 31:
-                if x < low:
-                    low = x
-                else:
-                    high = x
+            x = p[0]
+            seen = (x - low) | (high - x) | seen
             p = ptr32(int(p) + 4)
-        lows[i] = low
-        highs[i] = high
-        p = ptr32(end + 4 * ((0 - length) & 7))
+        if (seen >> 31) & 1:
+            return i
+    return count
 
 
 @micropython.viper
@@ -345,6 +361,8 @@ def scale(
     table = int(ptr8(_SHIFTS)) + 256
     first = int(raw)
     step = 4 * width
+    up = spare + 8
+    top = 1 << (spare + 31)  # the leading bit of a mantissa, which a float32 leaves out
     seen = 0
     for channel in range(width):
         # Readings become integers in a unit that is a power of two, and 1/2048 to 1/1024 of the scale.
@@ -355,7 +373,7 @@ def scale(
         span = (size & -2) - 8
         bias = 0x4000 - (span >> 1) * gain
         raw = ptr32(int(origins) + 4 * channel)
-        low = (((raw[0] & 0x7FFFFF) | 0x800000) << 7) >> ptr8(((raw[0] >> 23) & 0xFF) + shifts)[0]
+        low = int(uint(raw[0] << up | top) >> ptr8(((raw[0] >> 23) & 0xFF) + shifts)[0])
         if raw[0] >> 31:
             low = 0 - low
         x = (((offsets[channel] << spare) >> (spare + 13)) + 1) >> 1  # from OFFSET_BITS to 10
@@ -365,19 +383,18 @@ def scale(
         flag = 0
         while end - int(raw):
             x = ptr8(((raw[0] >> 23) & 0xFF) + shifts)[0]
-            x = (((raw[0] & 0x7FFFFF) | 0x800000) << 7) >> x
-            if raw[0] >> 31:
-                x = 0 - x
-            x -= low
-            if uint(x) > uint(span):
+            x = int(uint(raw[0] << up | top) >> x)
+            x = (0 - x if raw[0] >> 31 else x) - low
+            if ((span - x) | x) >> 31:
                 if (raw[0] >> 23) & 0xFF == 0xFF:
-                    out[0] = 16384
+                    x = 16384
                     flag |= 2
                 else:
-                    out[0] = 8192 if x + low > low else -8192
+                    x = 8192 if x + low > low else -8192
                     flag |= 1
             else:
-                out[0] = (x * gain + bias) >> 15
+                x = (x * gain + bias) >> 15
+            out[0] = x
             raw = ptr32(int(raw) + step)
             out = ptr32(int(out) + 4)
         for _ in range((0 - count) & 7):

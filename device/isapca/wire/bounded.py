@@ -5,7 +5,7 @@ from math import frexp
 
 from isapca import kernels
 from isapca.kernels import UNIT_BITS, portable
-from isapca.wire.publisher import PUBLISHED, Publisher
+from isapca.wire.publisher import Publisher
 from isapca.wire.writer import Writer, clear, words_of
 
 portable.load("isapca.wire.bounded_loops")
@@ -81,10 +81,7 @@ class BoundedCoder:
         self.wants_key = measured and not publisher.key
         if publisher.key:
             self._send_bounds()
-        due = publisher.due()
-        self.writer.put(PUBLISHED, due)
-        if due:
-            publisher.publish()
+        if publisher.publish():
             loadings = kernel.fixed(publisher.loadings, UNIT_BITS)
             self.groups = groups_of(loadings, self.count, self.width, kernel.stride(self.width))
         if len(self.column) < rows.count:

@@ -4,7 +4,7 @@ from array import array
 from math import frexp, ldexp, log, sqrt
 
 from isapca import kernels
-from isapca.kernels import BLOCK_BITS, UNIT_BITS, portable
+from isapca.kernels import BLOCK_BITS, OFFSET_BITS, UNIT_BITS, portable
 from isapca.kernels.portable import SPARE_BITS
 
 portable.load("isapca.wire.publisher_loops")
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 PUBLISHED, CHANNEL_GAP, UNIT, MEAN, SHIFT = 3, 10, 19, 25, 26  # contexts
 UNITS_PER_OCTAVE = 32  # a published scale is within 1.1% of the model's
 
-_MEAN_SLACK = 0.2  # scales that a mean may move unpublished
+_MEAN_SLACK = 100  # in 512ths of a scale: how far a mean may move unpublished
 # Loadings go in steps of up to the root of the unexplained share over the width, which adds a few percent to the error.
 # That share counts for this much at most, so that they stay readable on noisy data.
 _MOST_UNEXPLAINED = 0.25
 _SETTLED_ROWS = 2048  # a younger model's loadings serve for only a few blocks, so they go in coarser steps
-_QUIET_BLOCKS = 8  # the least between two revisions, which only the quick tracker would undercut
+_QUIET_BLOCKS = 8  # the least between two revisions of the loadings, which only the quick tracker would undercut
 
 
 def grid_of(code: int) -> float:
@@ -34,15 +34,20 @@ def grid_of(code: int) -> float:
 class Publisher:
     """The host holds `loadings`, and for each channel a scale by its code and a mean in steps of its grid.
 
-    `centres` are those means as a scaled block has them: in scales from the origin, with BLOCK_BITS of fraction.
+    `offsets` and `biases` have BLOCK_BITS of fraction, and say in scales how far the model's mean is from its origin,
+    and the published mean from the model's. `changed` lists the channels whose scale the last `publish` sent anew.
     """
 
     def __init__(self, writer: "Writer", model: "Model") -> None:
         self._writer, self._model = writer, model
         self.loadings = kernels.current().zeros(model.n_components, model.width, UNIT_BITS)
-        self.codes, self.means, self.centres = (array("i", range(model.width)) for _ in range(3))
-        self._known = array("f", range(2 * model.width))  # the origins and scales that `centres` are relative to
+        self.codes, self.means, self.offsets, self.biases = (array("i", range(model.width)) for _ in range(4))
+        self._rescaled = bytearray(model.width)
+        model.scaler.listeners["wire"] = self._hear
         self.restart()
+
+    def _hear(self, channel: int, gain: float, shift: float) -> None:
+        self._rescaled[channel], self._refreshes = 1, -1
 
     def restart(self) -> None:
         """Forgets what the host held."""
@@ -51,55 +56,53 @@ class Publisher:
         self._shift = self._wait = 0
         self.key = True
 
-    def due(self) -> bool:
-        """Call once for each block, and then `publish` if so."""
+    def publish(self) -> bool:
+        """Call once for each block. Says whether the model has been refreshed since the last."""
         self._wait -= 1
-        return self._refreshes != self._model.refreshes
+        due = self._refreshes != self._model.refreshes
+        self._writer.put(PUBLISHED, due)
+        if due:
+            self._channels()
+            self._loadings()
+            self._refreshes, self.key = self._model.refreshes, False
+        return due
 
-    def publish(self) -> None:
-        review = self._wait <= 0
-        self._channels(review)
-        self._loadings(review)
-        self._refreshes, self.key = self._model.refreshes, False
-        if review and self._model.centre is not None:
-            self._wait = _QUIET_BLOCKS
+    def _channels(self) -> None:
+        scaler, last, self.changed = self._model.scaler, -1, []
+        for j, offset in zip(range(len(self.codes)), kernels.current().fixed(scaler.offset, OFFSET_BITS)):
+            offset >>= OFFSET_BITS - BLOCK_BITS
+            self.biases[j] -= offset - self.offsets[j]
+            self.offsets[j] = offset
+            if self.key or self._rescaled[j]:
+                self._rescaled[j] = 0
+                self.changed.append(j)
+            elif -_MEAN_SLACK <= self.biases[j] <= _MEAN_SLACK:
+                continue
+            self._writer.put(CHANNEL_GAP, j - last)
+            self._channel(j, scaler.origin[j], scaler.scale[j])
+            last = j
+        self._writer.put(CHANNEL_GAP, 0)
 
-    def _channels(self, review: bool) -> None:
-        scaler, known, put, last = self._model.scaler, self._known, self._writer.put, -1
-        offsets, slack = kernels.current().unpack(scaler.offset), _MEAN_SLACK * (1 << BLOCK_BITS)
-        for j, scale in enumerate(scaler.scale):
-            origin = scaler.origin[j]
-            moved = self.key or scale != known[2 * j + 1] or origin != known[2 * j]
-            if moved or (review and abs(offsets[j] * (1 << BLOCK_BITS) - self.centres[j]) > slack):
-                put(CHANNEL_GAP, j - last)
-                self._channel(j, origin, scale, offsets[j])
-                last = j
-        put(CHANNEL_GAP, 0)
-
-    def _channel(self, j: int, origin: float, scale: float, offset: float) -> None:
-        code = round(log(scale) * (UNITS_PER_OCTAVE / log(2)))
-        grid = grid_of(code)
-        mean = round((origin + offset * scale) / grid)
-        if self.key:
-            before, guess = self.codes[j - 1] if j else 0, 0
-        else:
-            before = self.codes[j]
-            guess = carried(self.means[j], before, code)
+    def _channel(self, j: int, origin: float, scale: float) -> None:
+        code, unit = round(log(scale, 2) * UNITS_PER_OCTAVE), ldexp(scale, -BLOCK_BITS)
+        before, grid = self.codes[j - self.key] if j or not self.key else 0, grid_of(code)
+        mean = round((origin + self.offsets[j] * unit) / grid)
         self._writer.put(UNIT, code - before)
-        self._writer.put(MEAN, mean - guess)
+        self._writer.put(MEAN, mean if self.key else mean - carried(self.means[j], before, code))
         self.codes[j], self.means[j] = code, mean
-        self.centres[j] = round((mean * grid - origin) / scale * (1 << BLOCK_BITS))
-        self._known[2 * j], self._known[2 * j + 1] = origin, scale
+        self.biases[j] = round((mean * grid - origin) / unit) - self.offsets[j]
         self._writer.poll()
 
-    def _loadings(self, review: bool) -> None:
+    def _loadings(self) -> None:
         kernel, model = kernels.current(), self._model
         square = min(model.unexplained(), _MOST_UNEXPLAINED) * max(1, _SETTLED_ROWS / model.age) / model.width
         shift = max(1, min(frexp(sqrt(square))[1], -1) + UNIT_BITS - 1)
         self._writer.put(SHIFT, shift - self._shift)
         self._shift = shift
         held, target = kernel.fixed(self.loadings, UNIT_BITS), kernel.fixed(model.loadings, UNIT_BITS)
-        count = model.n_components if review else 0
+        count = model.n_components if self._wait <= 0 else 0
+        if count and model.centre is not None:
+            self._wait = _QUIET_BLOCKS
         revise(0, 0, held, target, count, model.width, kernel.stride(model.width), shift, self._writer, SPARE_BITS)
         self.loadings = kernel.unfixed(held, self.loadings, UNIT_BITS)
 

@@ -35,36 +35,43 @@ def step_of(code: int) -> int:
 
 
 @micropython.viper
-def quantise(
-    at: int, x: int, scores: ptr32, count: int, stride: int, rows: int, code: int, trends: ptr32, writer: object,
-    spare: int,
-) -> int:  # fmt: skip
+def quantise(p: int, x: int, scores: ptr32, stride: int, rows: int, coder: object, spare: int) -> int:
     """Sends scores through a Haar transform in time, and leaves them as the host will hold them.
 
     Going up, each pair becomes its mean and its difference. The last mean goes as a change from the one in `trends`.
     Coming down, each difference goes out, in steps that are finer the more rows it moves.
     """
-    end = count * stride
+    trends = ptr32(coder.trends)
+    tokens = ptr32(coder.writer.tokens)
+    waiting = int(coder.writer.waiting)
+    code = int(coder.code)
+    end = int(coder.count) * stride
     span = 1
     while span < rows:
-        row = 0
-        while row + span < rows:
-            at = row
-            while at < end:
-                x = ((scores[at] - scores[at + span]) << spare) >> spare
-                scores[at + span] = x
-                scores[at] -= x >> 1
-                at += stride
-            row += 2 * span
+        row = span
+        while row < rows:
+            p = row
+            while (p - end) >> 31:
+                x = ((scores[p - span] - scores[p]) << spare) >> spare
+                scores[p] = x
+                scores[p - span] = scores[p - span] - (x >> 1)
+                p += stride
+            row += span + span
         span += span
         code -= 2
     step = int(step_of(code))
-    for i in range(count):
-        x = ((scores[i * stride] - trends[i]) << spare) >> spare
+    used = tokens[0]
+    p = row = 0
+    while p < end:
+        x = ((scores[p] - trends[row]) << spare) >> spare
         x = (x + (step * 3 >> 3)) // step if x > 0 else 0 - ((step * 3 >> 3) - x) // step
-        writer.put(TREND, x)
-        trends[i] += x * step
-        scores[i * stride] = trends[i]
+        tokens[used] = TREND
+        tokens[used + 1] = x
+        used += 2
+        trends[row] += x * step
+        scores[p] = trends[row]
+        p += stride
+        row += 1
     code += 2
     context = DETAIL_GAP
     sizes = DETAIL
@@ -73,62 +80,60 @@ def quantise(
         span >>= 1
         code += 2
         step = int(step_of(code))
-        row = 0
-        while row + span < rows:
-            at = row
-            while at < end:
+        least = step - (step * 5 >> 4)
+        row = span
+        while row < rows:
+            p = row
+            while (p - end) >> 31:
                 gap += 1
-                x = (scores[at + span] << spare) >> spare
-                size = (x if x > 0 else 0 - x) + (step * 5 >> 4)
-                if size < step:
-                    scores[at + span] = scores[at]
+                x = (scores[p] << spare) >> spare
+                if ((x - least) & (0 - x - least)) >> 31:
+                    scores[p] = scores[p - span]
                 else:
-                    size //= step
+                    size = (x if x > 0 else 0 - x) - least
+                    size = size // step + 1 if size >= step else 1
                     x = size if x > 0 else 0 - size
-                    context = int(entry(writer, context, gap, sizes, x))
+                    tokens[used] = context
+                    tokens[used + 1] = gap
+                    tokens[used + 2] = sizes
+                    tokens[used + 3] = x
+                    used += 4
+                    context = DETAIL_GAP + 1 if gap > 2 else DETAIL_GAP
                     sizes = DETAIL + 1 if size > 1 else DETAIL
                     gap = 0
                     x *= step
-                    scores[at] += x >> 1
-                    scores[at + span] = scores[at] - x
-                at += stride
-            row += 2 * span
-    return int(entry(writer, context, 0, 0, 0))
+                    scores[p - span] = scores[p - span] + (x >> 1)
+                    scores[p] = scores[p - span] - x
+                p += stride
+            row += span + span
+            if used > waiting:
+                tokens[0] = used
+                coder.writer.flush()
+                used = 1
+    tokens[0] = used
+    return int(entry(coder.writer, context, 0, 0, 0))
 
 
 @micropython.viper
-def outgrown(j: int, x: int, lows: ptr32, highs: ptr32, offsets: ptr32, ranges: ptr32, width: int, spare: int) -> int:
-    """The first channel from `j` on whose lowest or highest reading lies outside its pair in `ranges`, or `width`."""
-    while j < width:
-        x = (offsets[j] << spare) >> (spare + 15)
-        if (((lows[j] + x - ranges[2 * j]) | (ranges[2 * j + 1] - highs[j] - x)) << spare) >> spare < 0:
-            break
-        j += 1
-    return j
-
-
-@micropython.viper
-def levels(j: int, x: int, coder: object, rows: int, step: int, down: int, spare: int) -> int:
-    """Moves each channel's level to the mean of its residuals, and lists those with one beyond their reach.
+def levels(j: int, x: int, coder: object, sums: ptr32, squares: ptr32, rows: int, down: int, spare: int) -> int:
+    """Moves each channel's level to the mean of its residuals, and sets `lows` and `highs` within reach of it.
 
     The residuals' squares have `down` bits of fraction fewer than their product would. Returns the sum of the squared
     errors that are left, with those bits, over the number of channels.
     """
-    sums = ptr32(coder.sums)
-    squares = ptr32(coder.squares)
+    held = ptr32(coder.levels)
+    biases = ptr32(coder.publisher.biases)
+    reaches = ptr32(coder.reaches)
     lows = ptr32(coder.lows)
     highs = ptr32(coder.highs)
-    offsets = ptr32(coder.offsets)
-    centres = ptr32(coder.publisher.centres)
-    held = ptr32(coder.levels)
-    reaches = ptr32(coder.reaches)
     width = int(coder.width)
+    step = int(coder.step)
     context = LEVEL_GAP
     j = gap = error = rest = 0
     while j < width:
         gap += 1
         total = (sums[j] << spare) >> spare
-        level = ((centres[j] + held[j] - ((offsets[j] << spare) >> (spare + 15))) << spare) >> spare
+        level = ((biases[j] + held[j]) << spare) >> spare
         x = total - rows * level
         size = (x if x > 0 else 0 - x) + (rows * step * 3 >> 3)
         if size >= rows * step:
@@ -138,15 +143,14 @@ def levels(j: int, x: int, coder: object, rows: int, step: int, down: int, spare
             gap = 0
             held[j] += x * step
             level += x * step
+        lows[j] = level - reaches[j]
+        highs[j] = level + reaches[j]
         # The squares about the level, in two parts because the whole product would not fit.
         x = 2 * total - rows * level
         rest += squares[j] - (x >> down) * level - ((x & ((1 << down) - 1)) * level >> down)
         if rest >> 20:
             error += rest // width
             rest = 0
-        size = reaches[j]
-        if (((lows[j] - level + size) | (level + size - highs[j])) << spare) >> spare < 0:
-            coder.suspects.append((j, level))
         j += 1
     entry(coder.writer, context, 0, 0, 0)
     return error + rest // width

@@ -4,38 +4,36 @@ This end takes the scores off the block just as the host will add them up, so it
 """
 
 from array import array
-from math import ceil, floor, log
+from math import log
 
 from isapca import kernels
-from isapca.kernels import BLOCK_BITS, LIMIT, OFFSET_BITS, bits_for, portable
+from isapca.kernels import BLOCK_BITS, LIMIT, bits_for, portable
 from isapca.kernels.portable import SPARE_BITS
-from isapca.wire.publisher import PUBLISHED, Publisher, grid_of
-from isapca.wire.writer import clear, words_of
+from isapca.wire.publisher import Publisher
+from isapca.wire.ranges import Ranges
+from isapca.wire.writer import NUMBER, clear, words_of
 
 portable.load("isapca.wire.score_loops")
-from isapca.wire.score_loops import correct, levels, outgrown, quantise, step_of  # noqa: E402
+from isapca.wire.score_loops import correct, levels, quantise, step_of  # noqa: E402
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Iterable
 
     from isapca.model import Model
     from isapca.rows import Rows
     from isapca.wire.writer import Writer
 
-# Contexts, after the encoder's and around those of the publisher and the loops.
-RANGE_GAP, CORRECTED_GAP, MEND_GAP, STEP, ERROR, MEND, RANGE = 4, 5, 0, 17, 18, 29, 31
+CORRECTED_GAP, STEP, ERROR, MEND = 5, 17, 18, 29  # contexts, around those of the encoder, the publisher and the loops
 
-_ONE = 1 << BLOCK_BITS
-# An estimate is mended if it would be further than this many scales from its reading. A channel that rests within
-# _LOPSIDED of an end of its range moves in bursts. Its scale swells while those are frequent, so it gets less.
-_REACH, _BURST_REACH, _LOPSIDED = 4, 2, 1.0
-MEND_STEP = 2  # scales
+# These count in 512ths of a scale. An estimate that would be further than its channel's reach from the reading is
+# mended, in steps of MEND_STEP. A channel that rests within _LOPSIDED of an end of its range moves in bursts: its scale
+# swells while those are frequent, so its reach is shorter.
+_REACH, _BURST_REACH, _LOPSIDED, MEND_STEP = 2048, 1024, 512, 1024
 # A score's squared step, as a multiple of the variance that the model leaves for each component. Rounding then adds
 # about a tenth of this to the error.
 _COARSENESS = 1.7
-_RANGE_SLACK = 0.5  # steps of a level by which a reading may lie outside its channel's published range
-_FAR = 1024  # steps of a grid: over 32 scales, where no estimate is
+_USUAL_ROWS = 32  # a range may lag by half the step of a level in such a block
 
 
 def level_code(code: int, rows: int) -> int:
@@ -45,15 +43,11 @@ def level_code(code: int, rows: int) -> int:
     return code
 
 
-def steps_to(value: float, grid: float, mean: int) -> int:
-    """From a mean to an end of a range that was sent before. Both ends of the wire get the same integer."""
-    return max(-_FAR, min(floor(max(-1e9, min(value / grid, 1e9))) - mean, _FAR))
-
-
 class ScoreCoder:
-    """The host rebuilds `mean + (level + scores @ loadings) * scale`, and holds that to the channel's range so far.
+    """The host rebuilds `mean + (level + scores @ loadings) * scale`, and holds that to the channel's range.
 
-    The loops read the attributes: `levels` as the host has them, and `sums`, `squares`, `lows` and `highs` of a block.
+    The public attributes are for the loops. `code` sets the steps, `trends` are the scores' last means, and `levels`
+    and `corrections` each channel's last.
     """
 
     MODE = 0
@@ -61,136 +55,94 @@ class ScoreCoder:
 
     def __init__(self, writer: "Writer", model: "Model") -> None:
         zeros, width = kernels.current().zeros, model.width
-        self.writer, self.width, self._model = writer, width, model
+        self.writer, self.count, self.width, self._model = writer, model.n_components, width, model
         self.publisher = Publisher(writer, model)
-        self.levels, self.reaches, self.corrections = (array(kind, range(width)) for kind in "iiI")
-        self.suspects: list[tuple[int, int]] = []
-        self.sums: Any = None
-        self._stacks = [zeros(1, width, BLOCK_BITS) for _ in range(4)]
-        self._scores = zeros(model.n_components, 1, BLOCK_BITS)
-        self._trends = array("i", range(model.n_components))
-        # Each channel's lowest and highest reading so far, strays aside; the same in steps of its grid from its mean,
-        # as last sent; and how far a scaled reading may go before they are sent again.
-        self._seen = array("f", (1e38, -1e38) * width)
-        self._ranges = array("i", range(2 * width))
-        self._sent = array("f", range(2 * width))
+        self._ranges = Ranges(writer, model, self.publisher)
+        self.levels, self.reaches, self.lows, self.highs = (array("i", range(width)) for _ in range(4))
+        self.trends, self.corrections = array("i", range(self.count)), array("I", range(width))
+        self._sums, self._squares = zeros(1, width, BLOCK_BITS), zeros(1, width, BLOCK_BITS)
+        self._scores = zeros(self.count, 1, BLOCK_BITS)
+        writer.reserve(3 * self.count + 2)
 
     def restart(self) -> None:
         """Forgets what the host held."""
         self.publisher.restart()
-        for held in self.levels, self.corrections, self._trends:
+        for held in self.levels, self.corrections, self.trends:
             clear(held, len(held))
-        self._code = self._error = 0
+        self.code = self._error = 0
 
     def encode(self, rows: "Rows") -> None:
-        kernel, model, key = kernels.current(), self._model, self.publisher.key
-        scores = self._scores = kernel.mix(model.turn, model.project(rows), self._scores)
-        due = self.publisher.due()
-        self.writer.put(PUBLISHED, due)
-        if due:
-            self._publish(rows.count)
-        self._widen(key)
-        fixed = kernel.fixed(scores, BLOCK_BITS)
-        self._quantise(fixed, rows.count)
-        model.subtract(self.publisher.loadings, kernel.unfixed(fixed, scores, BLOCK_BITS))
-        self._finish(rows)
-
-    def _publish(self, rows: int) -> None:
-        model = self._model
-        self.publisher.publish()
-        self.offsets = kernels.current().fixed(model.scaler.offset, OFFSET_BITS)
-        square = _COARSENESS * model.unexplained() * max(model.total, 1.0) / model.n_components
-        code = max(0, round(2 * log(square, 2)) + 4 * BLOCK_BITS)
-        self.writer.put(STEP, code - self._code)
-        self._code = code
-        self._slack = int(_RANGE_SLACK * step_of(level_code(code, 32)))
-        for j in range(self.width):
-            self._allow(j)
-
-    def _quantise(self, scores: "Any", rows: int) -> None:
-        stride = kernels.current().stride(rows)
-        quantise(0, 0, scores, len(self._trends), stride, rows, self._code, self._trends, self.writer, SPARE_BITS)
-
-    def _extremes(self) -> None:
-        kernel, (low, high, _, _) = kernels.current(), self._stacks
-        kernel.extremes(self._model.block, low, high)
-        self.lows, self.highs = kernel.fixed(low, BLOCK_BITS), kernel.fixed(high, BLOCK_BITS)
-
-    def _widen(self, key: bool) -> None:
-        """Sends the ends of the ranges that this block has outgrown, or in a key all."""
-        self._extremes()
-        j, last = -1, -1
-        while True:
-            j = (
-                j + 1
-                if key
-                else outgrown(j + 1, 0, self.lows, self.highs, self.offsets, self._ranges, self.width, SPARE_BITS)
-            )
-            if j == self.width:
-                return self.writer.put(RANGE_GAP, 0)
-            for end in 2 * j, 2 * j + 1:
-                if self._send_end(end, end - last, key):
-                    last = end
-            self._allow(j)
-
-    def _send_end(self, end: int, gap: int, key: bool) -> bool:
-        """Rounds inwards, so that no estimate is beyond a true reading. The grid holds 0, so no sign changes."""
-        j, upper, scaler = end >> 1, end & 1, self._model.scaler
-        scaled = (self.highs if upper else self.lows)[j] + (self.offsets[j] >> OFFSET_BITS - BLOCK_BITS)
-        if not key and (scaled <= self._ranges[end] if upper else scaled >= self._ranges[end]):
-            return False
-        reading, grid = scaler.origin[j] + scaled * scaler.scale[j] / _ONE, grid_of(self.publisher.codes[j])
-        self._seen[end] = (max if upper else min)(self._seen[end], reading)
-        mean = self.publisher.means[j]
-        steps = max(-_FAR, min(self._seen[end] / grid - mean, _FAR))
-        steps = floor(steps + 0.25) if upper else ceil(steps - 0.25)  # a scaled reading is off by less than that
-        before = 0 if key else steps_to(self._sent[end], grid, mean)
-        self.writer.put(RANGE_GAP, gap)
-        self.writer.put(RANGE, steps - before if upper else before - steps)
-        self._sent[end] = (mean + steps) * grid
-        return True
-
-    def _allow(self, j: int) -> None:
-        origin, gain = self._model.scaler.origin[j], _ONE / self._model.scaler.scale[j]
-        for end, slack in (2 * j, -self._slack), (2 * j + 1, self._slack):
-            self._ranges[end] = int(max(-1e6, min((self._seen[end] - origin) * gain, 1e6))) + slack
-        centre = self.publisher.centres[j]
-        lopsided = min(centre - self._ranges[2 * j], self._ranges[2 * j + 1] - centre) < _LOPSIDED * _ONE + self._slack
-        self.reaches[j] = int((_BURST_REACH if lopsided else _REACH) * _ONE)
-        self.writer.poll()
-
-    def _finish(self, rows: "Rows") -> None:
-        """Sends the levels, the corrections and the error, given the residuals in the model's block."""
-        kernel, count, (_, _, sums, squares) = kernels.current(), rows.count, self._stacks
-        bits = min(bits_for(count * 4 * LIMIT * LIMIT), 2 * BLOCK_BITS - 1)
-        kernel.clear(sums, BLOCK_BITS)
-        kernel.clear(squares, bits)
-        kernel.moments(self._model.block, sums, squares)
-        self.sums, self.squares = kernel.fixed(sums, BLOCK_BITS), kernel.fixed(squares, bits)
-        self._extremes()
-        step = step_of(level_code(self._code, count))
-        error = levels(0, 0, self, count, step, 2 * BLOCK_BITS - bits, SPARE_BITS) / (1 << bits)
-        error -= self._mend(count) / self.width
+        self._scores = kernels.current().mix(self._model.turn, self._model.project(rows), self._scores)
+        key = self.publisher.key
+        if self.publisher.publish():
+            self._follow()
+        self._set_reaches(self._ranges.widen(key))
+        if rows.count != self._rows:
+            self._rows, self.step = rows.count, step_of(level_code(self.code, rows.count))
+            self._bits = min(bits_for(rows.count * 4 * LIMIT * LIMIT), 2 * BLOCK_BITS - 1)
+        self._send_scores()
+        error = self._send_levels() - self._mend()
         self._correct(rows)
-        code = round(2 * log(max(error / count, 1e-6), 2))
+        self._send_error(error)
+
+    def _follow(self) -> None:
+        """Matches the steps to a refreshed model."""
+        model = self._model
+        square = _COARSENESS * model.unexplained() * max(model.total, 1.0) / self.count
+        code = max(0, round(2 * log(square, 2)) + 4 * BLOCK_BITS)
+        self.writer.put(STEP, code - self.code)
+        self.code, self._rows = code, 0
+        self._slack = step_of(level_code(code, _USUAL_ROWS)) >> 1
+        self._ranges.follow(self._slack)
+        self._set_reaches(range(self.width))
+
+    def _set_reaches(self, channels: "Iterable[int]") -> None:
+        lows, highs = self._ranges.limits
+        for j in channels:
+            self.reaches[j] = _BURST_REACH if min(-lows[j], highs[j]) < _LOPSIDED + self._slack else _REACH
+
+    def _send_scores(self) -> None:
+        kernel = kernels.current()
+        scores = kernel.fixed(self._scores, BLOCK_BITS)
+        quantise(0, 0, scores, kernel.stride(self._rows), self._rows, self, SPARE_BITS)
+        self._model.subtract(self.publisher.loadings, kernel.unfixed(scores, self._scores, BLOCK_BITS))
+
+    def _send_levels(self) -> int:
+        """Returns a channel's mean squared error over the block, with `_bits` of fraction."""
+        kernel = kernels.current()
+        kernel.clear(self._sums, BLOCK_BITS)
+        kernel.clear(self._squares, self._bits)
+        kernel.moments(self._model.block, self._sums, self._squares)
+        return self._levels(kernel.fixed(self._sums, BLOCK_BITS), kernel.fixed(self._squares, self._bits))
+
+    def _levels(self, sums: array, squares: array) -> int:
+        return levels(0, 0, self, sums, squares, self._rows, 2 * BLOCK_BITS - self._bits, SPARE_BITS)
+
+    def _mend(self) -> int:
+        """Moves the estimates that are out of reach of their readings. Returns the error that this removes."""
+        self._last, saved = -1, 0
+        for j in kernels.current().outside(self._model.block, self.lows, self.highs):
+            saved += self._mend_channel(j)
+        self.writer.put(NUMBER, 0)
+        return saved // self.width
+
+    def _mend_channel(self, j: int) -> int:
+        reach, saved = self.reaches[j], 0
+        for at, residual in enumerate(kernels.current().column(self._model.block, j), j * self._rows):
+            miss = residual - self.lows[j] - reach
+            if abs(miss) > reach:
+                steps = (miss + MEND_STEP // 2) // MEND_STEP
+                self.writer.put(NUMBER, at - self._last)
+                self.writer.put(MEND, steps)
+                self._last = at
+                saved += (2 * miss - steps * MEND_STEP) * steps * MEND_STEP >> 2 * BLOCK_BITS - self._bits
+        self.writer.poll()
+        return saved
+
+    def _send_error(self, error: int) -> None:
+        code = round(2 * (log(max(error, 1) / self._rows, 2) - self._bits))
         self.writer.put(ERROR, code - self._error)
         self._error = code
-
-    def _mend(self, count: int) -> float:
-        """Moves the estimates that are beyond reach of their readings. Returns the squared error that this removes."""
-        get, block, put, last, saved = kernels.current().get, self._model.block, self.writer.put, -1, 0.0
-        for j, level in self.suspects:
-            for row in range(count):
-                miss = get(block, j, row) - level / _ONE
-                if abs(miss) * _ONE > self.reaches[j]:
-                    steps = round(miss / MEND_STEP)
-                    put(MEND_GAP, j * count + row - last)
-                    put(MEND, steps)
-                    last, saved = j * count + row, saved + miss * miss - (miss - steps * MEND_STEP) ** 2
-            self.writer.poll()
-        self.suspects.clear()
-        put(MEND_GAP, 0)
-        return saved
 
     def _correct(self, rows: "Rows") -> None:
         """Sends what the block could not hold: missing readings, and strays exactly as they were."""

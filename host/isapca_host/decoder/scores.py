@@ -6,10 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from isapca.kernels import BLOCK_BITS
+from isapca.wire import ranges
 from isapca.wire import score_loops as loops
 from isapca.wire import scores as wire
 from isapca.wire.publisher import grid_of
-from isapca.wire.writer import HALF
+from isapca.wire.writer import HALF, NUMBER
 from isapca_host.decoder.frames import Malformed
 from isapca_host.decoder.published import Published
 from isapca_host.decoder.tokens import Take, places
@@ -62,8 +63,8 @@ class ScoreReader:
         scores += self._trends
         estimates = scores.dot(model.components)
         estimates += self._levels
-        for at in places(take, wire.MEND_GAP, estimates.size):
-            estimates[at % rows, at // rows] += take(wire.MEND) * wire.MEND_STEP << BLOCK_BITS
+        for at in places(take, NUMBER, estimates.size):
+            estimates[at % rows, at // rows] += take(wire.MEND) * wire.MEND_STEP
         estimates *= self._gain
         estimates += model.mean
         values = np.minimum(np.maximum(estimates, self._low, out=estimates), self._high, out=estimates).astype("f4")
@@ -76,10 +77,10 @@ class ScoreReader:
 
     def _read_ranges(self, take: Take, key: bool) -> None:
         published, changed = self._published, key
-        for end in places(take, wire.RANGE_GAP, len(self._ends)):
+        for end in places(take, ranges.RANGE_GAP, len(self._ends)):
             grid, mean, changed = grid_of(published.codes[end >> 1]), published.means[end >> 1], True
-            before = 0 if key else wire.steps_to(self._ends[end], grid, mean)
-            self._ends[end] = (mean + before + take(wire.RANGE) * (1 if end & 1 else -1)) * grid
+            before = 0 if key else ranges.steps_to(self._ends[end], grid, mean)
+            self._ends[end] = (mean + before + take(ranges.RANGE) * (1 if end & 1 else -1)) * grid
         if changed:
             # Rounded inwards, the ends of a range that is narrower than its grid have changed places.
             self._low, self._high = np.sort(self._ends.reshape(-1, 2)).T.clip(-_LARGEST, _LARGEST).copy()
