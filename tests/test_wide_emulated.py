@@ -1,0 +1,69 @@
+"""The widest rig that the manual promises for a Pico, on each image in ISAPCA_IMAGES, with no --force."""
+
+import time
+
+import numpy as np
+import pytest
+
+from isapca_host import check_config
+from isapca_host.board import Board
+from isapca_host.items import Block, Event
+from isapca_host.provision import payload
+from isapca_host.provision.config import to_board
+from isapca_sim.chips import SimulatedHardware
+from tools import runtimes
+from tools.benchmarks.sensors import wiring
+from tools.emulator import IMAGES, Emulator
+
+CAMERAS = [{"type": "amg8833", "name": name, "address": address} for name, address in (("a", 0x68), ("b", 0x69))]
+LINE = {"type": "lines", "baud": 115200, "tx": 8, "rx": 9, "channels": [f"x{i}" for i in range(52)]}
+WIDEST = {
+    "pico": {"rate": 10, "k": 5, "max_wait": "never", "sensor": CAMERAS},
+    "circuitpython-rp2040": {"rate": 10, "k": 4, "max_wait": "never", "sensor": [LINE]},
+}
+# The emulated computer never ejects CircuitPython's drive, and never writes to it either.
+EJECTED = b"import storage\nstorage.disable_usb_drive()\n"
+
+
+@pytest.mark.parametrize("profile", WIDEST)
+@pytest.mark.parametrize("max_error", [None, 0.5])
+def test_the_laptop_passes_it(profile, max_error):
+    assert check_config(WIDEST[profile] | {"max_error": max_error}, profile).load.memory < 1
+
+
+def blocks(board, count):
+    found, deadline = [], time.monotonic() + 600
+    while len(found) < count:
+        for item in board.read(1)[1]:
+            assert not (isinstance(item, Event) and item.kind in ("error", "storage_failed", "set_aside")), item
+            found += [item] * isinstance(item, Block)
+        assert time.monotonic() < deadline
+    return found
+
+
+@pytest.mark.parametrize("image", IMAGES)
+def test_it_watches_saves_gives_its_loadings_and_takes_settings(image):
+    profile = "circuitpython-rp2040" if Emulator(image).circuitpython else "pico"
+    config = check_config(WIDEST[profile] | {"monitor": {"commission": 256}}, profile).config
+    pico = Emulator(image, **wiring(SimulatedHardware(config)))
+    main = payload.MAIN.read_bytes()
+    own = {"code.py": main, "boot.py": EJECTED} if pico.circuitpython else {"main.py": main}
+    pico.load(runtimes.library_for(pico) | own | {"isapca.json": to_board(config)})
+    with pico, Board(pico.port, 600) as board:
+        assert blocks(board, 10)[-1].state != "commissioning"
+        pulled = board.pull_model()
+        for changes in {"half_life": "1h", "monitor.sensitivity": 0.5}, {"max_error": 0.5}, {"sparsity": 0.3}:
+            assert board.set(changes) == {"restarted": False, "saved": True}
+            last = blocks(board, 2)[-1]
+        assert np.all(last.bounds == pytest.approx(0.5, rel=0.1))
+        assert board.pull_model().n_samples_seen_ > pulled.n_samples_seen_ >= 256
+        assert board.push_model(pulled, pulled.feature_names_in_) == {"saved": True}
+        assert board.set(name="wide") == {"restarted": True, "saved": True}
+        blocks(board, 2)
+        print({key: value for key, value in board.info().items() if key in ("heap_free", "buffer_size", "missed")})
+        pico.restart()
+        while board.info()["slot"] < 64:
+            time.sleep(1)
+        info = board.info()
+        assert (info["board"], info["fault"], info["storage_fault"]) == ("wide", None, None)
+        assert info["monitor"] != "commissioning" and board.pull_model().n_samples_seen_ > 256
