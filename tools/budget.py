@@ -11,7 +11,7 @@ rig = Rig({}, {!r}, "state")
 for _ in range(40):
     rig.fill()
     rig.work()
-garbage = _measure(rig, 16, dict())[1] // 16
+garbage = _measure(rig, 16, Stopwatch())[1]
 gc.collect()
 print(json.dumps([[name for name in sys.modules if name.startswith("isapca")], gc.mem_alloc(), garbage]))
 """

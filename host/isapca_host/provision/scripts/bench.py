@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _WARM_BLOCKS = 32
 _NOISE = 0.2
 _PERIOD_MS = 10
+_TRIALS = 16
 _ticks: "Any" = getattr(time, "ticks_us", None) or (lambda: time.monotonic_ns() // 1000)
 _allocated: "Any" = getattr(gc, "mem_alloc", int)
 
@@ -96,6 +97,30 @@ class Rig:
             raise RuntimeError("the bench missed rows, so its times would be wrong")
 
 
+class Stopwatch:
+    """Adds up the microseconds `spent` in each stage, less those of stages within it and of timing them."""
+
+    def __init__(self) -> None:
+        self.spent = {"": 0}
+        self._inner = self._cost = 0
+        idle = self.timed(int, "")
+        began = _ticks()
+        for _ in range(_TRIALS):
+            idle()
+        self._cost = (((_ticks() - began) & MASK) - self.spent[""]) // _TRIALS
+
+    def timed(self, function: "Any", stage: str) -> "Any":
+        def timed(*arguments: "Any") -> "Any":
+            outer, self._inner, began = self._inner, 0, _ticks()
+            result = function(*arguments)
+            took = (_ticks() - began) & MASK
+            self.spent[stage] += took - self._inner
+            self._inner = (outer + took + self._cost) & MASK
+            return result
+
+        return timed
+
+
 def run(channels: int, settings: "dict[str, Any]", kernel_set: "str | None", blocks: int) -> "dict[str, Any]":
     """Microseconds per row, over `blocks` blocks once the model has settled, and the heap in bytes.
 
@@ -109,55 +134,51 @@ def run(channels: int, settings: "dict[str, Any]", kernel_set: "str | None", blo
         kernels.use(kernel_set)
     real = ON_LAPTOP or open_board()  # noqa: F841 (its memory counts)
     rig = Rig(channels, settings)
-    node, spent = rig.node, {}  # type: ignore[var-annotated]
+    node, watch = rig.node, Stopwatch()
     pipeline = node.pipeline
-    stages = (pipeline.pca, "learn", "learn"), (pipeline.monitor, "watch", "monitor"), (node, "serve", "link")
-    for owner, method, stage in stages + ((pipeline.encoder, "block", "encode"), (node, "step", "loop")):
+    for owner, method, stage in (
+        (pipeline.pca, "see", "learn"),
+        (pipeline.pca, "learn", "learn"),
+        (pipeline.monitor, "watch", "monitor"),
+        (pipeline.encoder, "block", "encode"),
+        (node, "serve", "link"),
+        (node, "step", "loop"),
+    ):
         if owner:
-            setattr(owner, method, _timed(getattr(owner, method), stage, spent))
+            setattr(owner, method, watch.timed(getattr(owner, method), stage))
 
     result: dict[str, Any] = {"channels": channels, "k": settings["k"], "kernels": kernels.current().NAME}
-    _phase(rig, _WARM_BLOCKS, blocks, spent, result, "")
+    _phase(rig, _WARM_BLOCKS, blocks, watch, result, "")
     result.update(learn=result["stages"]["learn"], monitor=pipeline.monitor and pipeline.monitor.status)
     try:
         pipeline.encoder.set_max_error([_NOISE * (1 + i % 7) for i in range(channels)])
-        _phase(rig, 4, blocks, spent, result, "bounded_")
+        _phase(rig, 4, blocks, watch, result, "bounded_")
     except MemoryError:
         node.pipeline = None
         result.update(bounded=None, bounded_stages=None, bounded_bytes_per_row=None, bounded_heap=None)
     return result
 
 
-def _phase(rig: Rig, warm: int, blocks: int, spent: "dict[str, int]", result: "dict[str, Any]", prefix: str) -> None:
+def _phase(rig: Rig, warm: int, blocks: int, watch: Stopwatch, result: "dict[str, Any]", prefix: str) -> None:
     box = rig.node.link.outbox
-    _measure(rig, warm, spent)
+    _measure(rig, warm, watch)
     head = box.head
-    parts, garbage = _measure(rig, blocks, spent)
+    parts, garbage = _measure(rig, blocks, watch)
     result[prefix + "stages"] = parts
     result[prefix[:-1] or "all"] = sum(parts.values()) - parts["link"]
     result[prefix + "bytes_per_row"] = (box.head - head) / (blocks * rig.node.pipeline.sampler.block_rows)
     gc.collect()
     result[prefix + "heap"] = _allocated() or None
-    result[prefix + "garbage"] = garbage // blocks
+    result[prefix + "garbage"] = garbage
 
 
-def _timed(function: "Any", stage: str, spent: "dict[str, int]") -> "Any":
-    def timed(*arguments: "Any") -> "Any":
-        began = _ticks()
-        result = function(*arguments)
-        spent[stage] += (_ticks() - began) & 0x3FFFFFFF
-        return result
-
-    return timed
-
-
-def _measure(rig: Rig, blocks: int, spent: "dict[str, int]") -> "tuple[dict[str, float], int]":
+def _measure(rig: Rig, blocks: int, watch: Stopwatch) -> "tuple[dict[str, float], int]":
     """Making up rows leaves garbage too, so the heap is collected between blocks and the loop is charged its share."""
-    spent.update(learn=0, monitor=0, encode=0, link=0, loop=0, collect=0)
-    collect, share, garbage = _timed(gc.collect, "collect", spent), 0.0, 0
+    spent = watch.spent = dict(learn=0, monitor=0, encode=0, link=0, loop=0, collect=0)
+    collect, share, garbage = watch.timed(gc.collect, "collect"), 0.0, 0
     for _ in range(blocks):
         rig.fill()
-        if not _allocated():
+        if ON_LAPTOP:
             rig.work()
             continue
         collect()
@@ -165,6 +186,6 @@ def _measure(rig: Rig, blocks: int, spent: "dict[str, int]") -> "tuple[dict[str,
         rig.work()
         made = max(0, _allocated() - before)
         garbage, share = garbage + made, share + made / (free * blocks)
-    spent["loop"] -= spent["learn"] + spent["monitor"] + spent["encode"] + spent["link"]
     spent["collect"] = int(spent["collect"] * share)
-    return {stage: time / (blocks * rig.node.pipeline.sampler.block_rows) for stage, time in spent.items()}, garbage
+    rows = blocks * rig.node.pipeline.sampler.block_rows
+    return {stage: time / rows for stage, time in spent.items()}, garbage // blocks
