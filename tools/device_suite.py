@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from isapca_host.provision import payload
 from tools import install, runtimes
 
 FOLDER = install.ROOT / "tests" / "device"
@@ -51,7 +52,8 @@ def suite(
     runtime: str, compiled: bool = True, files: dict[str, bytes] | None = None
 ) -> Iterator[Callable[..., Iterator[tuple[str, str]]]]:
     """Yields a function of a test module's name, which yields each kernel set and what the tests printed with it."""
-    files = {f"lib/{path.name}": path.read_bytes() for path in FOLDER.glob("*.py")} | (files or {})
+    fitted = payload.leaned if compiled or files else bytes
+    files = {f"lib/{path.name}": fitted(path.read_bytes()) for path in FOLDER.glob("*.py")} | (files or {})
     with runtimes.session(runtime, files, compiled=compiled, heap=UNIX_HEAP) as execute:
         sets = kernel_sets(execute)
 

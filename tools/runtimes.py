@@ -62,17 +62,22 @@ def session(
     The package is as `isapca flash` installs it, unless `compiled` is false. `heap` is the unix port's,
     `echo` shows output as it comes, and `wiring` goes to the `Emulator`.
     """
+
+    def fitted(script: str) -> str:
+        return payload.leaned(script.encode()).decode() if compiled else script
+
     if runtime not in ("unix", "wasm"):
         pico = Emulator(runtime, **wiring)
         pico.load({**library_for(pico, compiled), **(files or {})})
         with pico, closing(SerialTransport(pico.port)) as repl:
-            yield lambda script: _on_board(repl, script, echo)
+            yield lambda script: _on_board(repl, fitted(script), echo)
         return
     with tempfile.TemporaryDirectory() as folder:
         root, script_file = Path(folder, "flash"), Path(folder, "script.py")
         flash_image.write_tree(root, {**library(compiled, UNIX_ARCH if runtime == "unix" else None), **(files or {})})
 
         def execute(script: str) -> str:
+            script = fitted(script)
             if runtime == "wasm":
                 script_file.write_text(script)
                 return _in_process([install.node(), install.NODE_SCRIPTS / "wasm.mjs", root, script_file], echo)

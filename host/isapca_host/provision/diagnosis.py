@@ -14,7 +14,7 @@ from isapca_host.provision.repl import Identity, NoRepl, Repl, connect
 
 _PATIENCE = 4
 _KERNELS = "from isapca import kernels\nresult = kernels.current().NAME, kernels.reason"
-_CURRENT = "from isapca.firmware.control import REVISION"
+_CURRENT = "import isapca.platform"
 _OUTDATED = "the board has an older ISAPCA than this one: run `isapca flash`"
 
 
@@ -115,6 +115,6 @@ def _survey(repl: Repl, board: Identity, i2c: dict[str, Any]) -> list[dict[str, 
     runnable = payload.runnable(board.circuitpython, bool(board.ulab))
     for module in payload.sensor_modules([{"type": "mpu6050"}]):
         if module in runnable:
-            repl.lend(module, payload.leaned(payload.modules()[module]))
+            repl.lend(module, payload.lean_modules()[module])
     repl.run(payload.script("scan"))
     return repl.ask(f"from isapca.platform import open_board\nresult = survey(open_board(), {i2c!r})")

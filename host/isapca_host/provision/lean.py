@@ -3,7 +3,7 @@
 import ast
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 Value = int | float | str
 Constants = dict[str, Value]
@@ -21,18 +21,23 @@ def imported(tree: ast.AST) -> Iterator[str]:
 
 
 def constants(tree: ast.Module, of_module: Callable[[str], Constants]) -> Constants:
-    """The upper-case names that the module binds once, at its top, to a plain number or text."""
+    """The upper-case names that the module imports, or binds once at its top, for a plain number or text."""
     bindings = Counter(
         node.arg if isinstance(node, ast.arg) else node.id
         for node in ast.walk(tree)
         if isinstance(node, ast.arg) or (isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load))
     )
+    attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute) and node.attr.isupper())
+    owners = {ast.unparse(node.value) for node in attributes}
     found: Constants = {}
+    for node in ast.walk(tree):
+        for alias in node.names if isinstance(node, ast.ImportFrom) else ():
+            name, module = alias.asname or alias.name, getattr(node, "module", "")
+            if alias.name.isupper() and alias.name in of_module(module):
+                found[name] = of_module(module)[alias.name]
+            elif name in owners:
+                found |= {f"{name}.{key}": value for key, value in of_module(f"{module}.{alias.name}").items()}
     for statement in tree.body:
-        if isinstance(statement, ast.ImportFrom) and statement.module:
-            for alias in statement.names:
-                if alias.name.isupper() and alias.name in (theirs := of_module(statement.module)):
-                    found[alias.asname or alias.name] = theirs[alias.name]
         for name, expression in _assignments(statement):
             if name.isupper() and bindings[name] == 1 and (value := _evaluated(expression, found)) is not None:
                 found[name] = value
@@ -54,7 +59,7 @@ def _evaluated(expression: ast.expr, known: Constants) -> Value | None:
     for node in ast.walk(expression):
         if not (isinstance(node, arithmetic) or (isinstance(node, ast.Name) and node.id in known)):
             return None
-    value = eval(ast.unparse(expression), dict(known))
+    value = eval(ast.unparse(expression), {}, known)
     plain = type(value) is str or (type(value) is float and math.isfinite(value))
     return value if plain or (type(value) is int and abs(value) < _SMALL_INT) else None
 
@@ -93,28 +98,29 @@ class _Stripper(ast.NodeTransformer):
 
 
 class _Inliner(ast.NodeTransformer):
-    """Public constants stay defined, for whoever imports them on the board."""
-
     def __init__(self, known: Constants) -> None:
         self.known = known
 
-    def visit_Module(self, node: ast.Module) -> ast.AST:
-        node.body = [kept for statement in node.body for kept in self._without_constants(statement)]
+    def visit_Name(self, node: ast.Name | ast.Attribute) -> ast.AST:
+        name = node.id if isinstance(node, ast.Name) else f"{getattr(node.value, 'id', '')}.{node.attr}"
+        if isinstance(node.ctx, ast.Load) and name in self.known:
+            return ast.parse(repr(self.known[name]), mode="eval").body
         return self.generic_visit(node)
 
-    def _without_constants(self, statement: ast.stmt) -> list[ast.stmt]:
-        if isinstance(statement, ast.ImportFrom):
-            statement.names = [alias for alias in statement.names if (alias.asname or alias.name) not in self.known]
-            return [statement] if statement.names else []
-        pairs = _assignments(statement)
-        if pairs and all(name in self.known for name, _ in pairs):
-            return [ast.parse(f"{name} = {self.known[name]!r}").body[0] for name, _ in pairs if name[0] != "_"]
-        return [statement]
+    visit_Attribute = visit_Name
 
-    def visit_Name(self, node: ast.Name) -> ast.AST:
-        if isinstance(node.ctx, ast.Load) and node.id in self.known:
-            return ast.parse(repr(self.known[node.id]), mode="eval").body
-        return node
+
+class _Dropper(ast.NodeTransformer):
+    def __init__(self, spent: set[str]) -> None:
+        self.spent = spent
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        names = {name for name, _ in _assignments(node)}
+        return ast.Pass() if names and names <= self.spent else node
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
+        node.names = [alias for alias in node.names if (alias.asname or alias.name) not in self.spent]
+        return node if node.names else ast.Pass()
 
 
 def stripped(source: bytes, without_viper: bool = False) -> ast.Module:
@@ -122,6 +128,12 @@ def stripped(source: bytes, without_viper: bool = False) -> ast.Module:
     return _Stripper(without_viper).visit(ast.parse(source))
 
 
-def linked(tree: ast.Module, of_module: Callable[[str], Constants]) -> bytes:
-    """A stripped module with the value of each constant in the place of its name."""
-    return ast.unparse(_Inliner(constants(tree, of_module)).visit(tree)).encode()
+def inline(trees: Collection[ast.Module], of_module: Callable[[str], Constants]) -> None:
+    """Puts the values of constants in the place of their names, and drops those that nothing then asks for."""
+    known = [constants(tree, of_module) for tree in trees]
+    for tree, its_own in zip(trees, known, strict=True):
+        _Inliner(its_own).visit(tree)
+    # These may be asked of a module that is known only on the board, as a set of kernels is.
+    wanted = {node.attr for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    for tree, its_own in zip(trees, known, strict=True):
+        _Dropper(set(its_own) - wanted).visit(tree)

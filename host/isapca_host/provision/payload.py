@@ -1,5 +1,6 @@
 """The files that go onto a board."""
 
+import ast
 import re
 import subprocess
 import tempfile
@@ -12,7 +13,7 @@ import mpy_cross
 
 import isapca
 from isapca.sensors import maker
-from isapca_host.provision import lean
+from isapca_host.provision import lean, names
 
 PACKAGE = Path(isapca.__file__).parent
 # A wheel has no top-level folders, so it carries main.py and the board profiles together, beside the packages.
@@ -43,8 +44,20 @@ def _constants(module: str) -> lean.Constants:
     return lean.constants(lean.stripped(modules()[module]), _constants) if module in modules() else {}
 
 
-def leaned(source: bytes, without_viper: bool = False) -> bytes:
-    return lean.linked(lean.stripped(source, without_viper), _constants)
+def leaned(source: bytes) -> bytes:
+    """A program that is to run beside the lean package, whose constants it cannot import there."""
+    tree = lean.stripped(source)
+    lean.inline([tree], _constants)
+    return ast.unparse(tree).encode()
+
+
+@cache
+def lean_modules(without_viper: bool = False) -> dict[str, bytes]:
+    """The package as a board gets it: the same program, with as few names as can be."""
+    trees = {name: lean.stripped(source, without_viper) for name, source in modules().items()}
+    lean.inline(trees.values(), _constants)
+    names.shorten(trees)
+    return {name: ast.unparse(tree).encode() for name, tree in trees.items()}
 
 
 def script(name: str) -> str:
@@ -109,9 +122,9 @@ def _compiled(path: str, arch: str | None) -> tuple[str, bytes]:
     module = module_name(path)
     try:
         # Tracebacks name the module, whose name the board holds anyway, and not a file.
-        return path.removesuffix(".py") + ".mpy", precompile(module, leaned(modules()[module]), arch)
+        return path.removesuffix(".py") + ".mpy", precompile(module, lean_modules()[module], arch)
     except SyntaxError:
-        return path, modules()[module]
+        return path, lean_modules()[module]
 
 
 def with_deep_stack(settings: bytes = b"") -> bytes:
@@ -130,4 +143,5 @@ def library(compiled: bool, arch: str | None = None, only: Collection[str] | Non
 
 def circuitpython_library(only: Collection[str] | None = None) -> dict[str, bytes]:
     """As source, since its own precompiler is not on PyPI, and with no viper for `portable.load` to take out."""
-    return {path: leaned(source, without_viper=True) for path, source in library(False, only=only).items()}
+    paths = [path for path in sources() if only is None or module_name(path) in only]
+    return {f"lib/{path}": lean_modules(without_viper=True)[module_name(path)] for path in paths}

@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 import runpy
 import subprocess
 
@@ -9,7 +10,7 @@ import mpy_cross
 import pytest
 
 from isapca.sensors import TYPES
-from isapca_host.provision import lean, payload
+from isapca_host.provision import lean, names, payload
 from tools.install import ROOT
 
 SOURCE = b'''
@@ -35,8 +36,48 @@ def test_lean_source_means_the_same_with_fewer_names():
     before, after = {}, {}
     exec(SOURCE, before)
     exec(payload.leaned(SOURCE), after)
-    assert after["figures"]() == before["figures"]() and after["PUBLIC"] == "text"
-    assert set(before) - set(after) == {"__doc__", "TYPE_CHECKING", "MASK", "_LOW", "_TWICE"}
+    assert after["figures"]() == before["figures"]()
+    assert set(before) - set(after) == {"__doc__", "TYPE_CHECKING", "MASK", "_LOW", "_TWICE", "PUBLIC"}
+
+
+BASE = """
+shared = 3
+def _helper(value):
+    return value + 1
+class Base:
+    def __init__(self):
+        self._first, self._asked, self._named = 1, 2, 3
+    def _hook(self):
+        return "base"
+    def run(self, a=10):
+        total = _helper(self._first) + a
+        squares = [shared * shared for shared in range(3)]
+        def inner(b):
+            return total + b + shared
+        return self._hook(), inner(b=100), squares, getattr(self, "_named")
+"""
+DERIVED = """
+class Derived(Base):
+    def _hook(self):
+        self._aaa = 7
+        return self._aaa, self._first
+"""
+USER = "def _aside(thing): return thing._asked\nresult = Derived().run(a=20), _aside(Base())"
+
+
+def test_short_names_keep_inheritance_closures_keywords_and_names_used_from_outside():
+    def outcome(trees):
+        spaces = {}
+        for tree in trees.values():
+            spaces = {name: value for name, value in spaces.items() if name in ("Base", "Derived")}
+            exec(ast.unparse(tree), spaces)
+        return spaces["result"]
+
+    trees = {"base": ast.parse(BASE), "derived": ast.parse(DERIVED), "user": ast.parse(USER)}
+    before = outcome(trees)
+    names.shorten(trees)
+    assert outcome(trees) == before == (((7, 1), 125, [0, 1, 4], 3), 2)
+    assert not re.search("_first|_hook|_helper|_aside|total|squares", "".join(map(ast.unparse, trees.values())))
 
 
 def test_code_is_whole_where_the_compilers_streams_are_in_text_mode(monkeypatch):
