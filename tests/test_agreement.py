@@ -12,7 +12,7 @@ from isapca import ISAPCA
 
 with open("rows.bin", "rb") as file:
     spread = array("f", file.read(4 * WIDTH))
-    pca, total, count = ISAPCA(K, batch_size=BATCH), 0.0, 0
+    pca, total, count = ISAPCA(K, BATCH, HALF_LIFE), 0.0, 0
     while data := file.read(4 * WIDTH * BATCH):
         values = array("f", data)
         rows = [list(values[i : i + WIDTH]) for i in range(0, len(values), WIDTH)]
@@ -25,13 +25,13 @@ print(total / count)
 """
 
 
-def errors(rows, k, runtime, batch=32, spread=None):
+def errors(rows, k, runtime, batch=32, spread=None, half_life=64):
     rows = rows[: len(rows) // batch * batch].astype("f4")
     spread = (rows.std(0) if spread is None else spread).astype("f4")
-    script = f"WIDTH, K, BATCH = {rows.shape[1]}, {k}, {batch}\n{SCRIPT}"
+    script = f"WIDTH, K, BATCH, HALF_LIFE = {rows.shape[1]}, {k}, {batch}, {half_life}\n{SCRIPT}"
     files = {"rows.bin": spread.tobytes() + rows.tobytes()}
     there = float(runtimes.run(runtime, script, files, heap="32M"))
-    return there, streams.unseen_error(rows, ISAPCA(k, batch), batch, spread)
+    return there, streams.unseen_error(rows, ISAPCA(k, batch, half_life), batch, spread)
 
 
 def mixed(count, width, k=4):
@@ -50,8 +50,9 @@ def test_real_streams(data, name, runtime, within):
 
 
 @pytest.mark.parametrize("runtime", ["wasm", "unix"])
-def test_made_up_rows(runtime):
-    there, here = errors(mixed(1024, 20), 4, runtime)
+@pytest.mark.parametrize("half_life", [64, 32768])
+def test_made_up_rows(runtime, half_life):
+    there, here = errors(mixed(4096, 20), 4, runtime, half_life=half_life)
     assert there == pytest.approx(here, rel=0.01)
 
 

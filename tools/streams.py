@@ -46,3 +46,10 @@ def unseen_error(rows: np.ndarray, model: Any, batch: int = BATCH, spread: np.nd
             errors.append(np.mean(((part - model.inverse_transform(model.transform(part))) / spread) ** 2))
         model.partial_fit(part)
     return float(np.mean(errors))
+
+
+def variance_kept(scores: np.ndarray, rows: np.ndarray) -> float:
+    """What one fixed linear map of the scores gives back of the rows, as a share of what offline PCA does."""
+    scores, rows = scores - scores.mean(0), rows - rows.mean(0)
+    given = np.linalg.qr(scores).Q.T @ rows
+    return float((given**2).sum() / (np.linalg.svd(rows, compute_uv=False)[: scores.shape[1]] ** 2).sum())

@@ -157,7 +157,8 @@ class Model:
         kernels.current().moments(self.block, self.scaler.sums, self.scaler.squares)
 
     def _tame(self) -> None:
-        if self.scaler.strays:
+        # Where channels are taken as they are, a large value is part of the answer, and only saturates.
+        if self.scaler.strays and self.scaler.standardize:
             kernels.current().fill(self.block, list(self.scaler.strays), LIMIT)
 
     def _start(self, rows: "Rows") -> None:

@@ -52,9 +52,7 @@ class Scaler:
         self.offset, self.variance = zeros(1, width, OFFSET_BITS), zeros(1, width, VARIANCE_BITS)
         self.sums, self.squares = zeros(1, width, BLOCK_BITS), zeros(1, width, BLOCK_BITS)
         self.unread = bytearray(b"\1" * width)  # the channels that have had no reading yet
-        self.listeners: dict[
-            str, Callable[[int, float, float], None]
-        ] = {}  # by role, so that a new one replaces the old
+        self.listeners: dict[str, Callable[[int, float, float], None]] = {}  # one for each role
         self.strays: dict[int, list[int]] = {}  # in the last block: their rows, by channel
         self.missing: list[int] = []  # the channels with a missing reading in it
         self.claims: dict[int, tuple[float, float]] = {}  # by channel: its strays' credit, and the last of them

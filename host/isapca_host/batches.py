@@ -12,7 +12,7 @@ from isapca_host import console
 from isapca_sim.datasets import Chunk, Dataset
 
 WINSOR = (0.001, 0.999)
-SETTLED_BATCHES = 200
+SETTLED_BATCHES = 400
 
 
 def with_progress(dataset: Dataset, label: str) -> Iterator[Chunk]:
@@ -56,7 +56,7 @@ def rebatch(arrays: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
 def shuffled(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
     """Batches for a model that should describe all of `rows`: in a seeded random order, and repeated if they are few.
 
-    Each batch is one power step, and later ones count for more. In their own order a few rows give a poor basis.
+    The basis improves as they come, and later ones count for more. In their own order a few rows give a poor basis.
     """
     rng = np.random.default_rng(0)
     for _ in range(max(1, SETTLED_BATCHES // math.ceil(len(rows) / size))):

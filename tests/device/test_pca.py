@@ -198,3 +198,65 @@ def test_long_updates_poll():
     finally:
         kernels.set_poll(idle)
     assert calls
+
+
+def test_the_default_takes_fewer_than_four_channels():
+    for width in 1, 3, 6:
+        pca = Planted(width, 1).train(ISAPCA(), 2)
+        assert pca.n_components == len(pca.components_) == min(width, 4)
+        assert ISAPCA.from_state(pca.state()).n_components == min(width, 4)
+
+
+def test_the_shares_of_the_variance_never_add_up_to_more_than_all_of_it():
+    for sparsity in 0, 0.15, 0.9:
+        source, pca = Planted(7, 2, noise=0.01), ISAPCA(4, sparsity=sparsity)
+        for _ in range(8):
+            assert 0.5 < sum(source.train(pca, 1).explained_variance_ratio_) <= 1
+
+
+def test_scores_are_linear_however_far_out_a_reading_is():
+    for standardize in True, False:
+        pca = trained(width=6, k=2, blocks=4, standardize=standardize)[1]
+        mean, step = list(pca.mean_), [0, 0, 0, 10, 100, 0]
+        near = listed(pca.transform([m + s for m, s in zip(mean, step)]))[0]
+        assert max(abs(z) for z in near) > 0.3
+        for times in 30, -1000, 1e6:
+            far = listed(pca.transform([m + times * s for m, s in zip(mean, step)]))[0]
+            assert apart([z / times for z in far], near) < 0.01 * max(abs(z) for z in near)
+        assert apart(pca.transform([NAN, INF] + mean[2:]), [[0, 0]]) < 0.01
+
+
+def test_a_glitch_leaves_the_scale_alone_and_a_lasting_step_does_not():
+    source, pca = trained(width=4, k=2, blocks=32)
+    usual = pca.scale_[2]
+    for code in 65535.0, -400.0, 1e30:
+        for count in 5, 32, 11, 0:
+            rows = source.rows(32)
+            for row in rows[:count]:
+                row[2] = code
+            pca.partial_fit(rows)
+    assert 0.8 < pca.flush().scale_[2] / usual < 1.25 and source.error(pca) < FLOOR
+    for _ in range(16):
+        pca.partial_fit([row[:2] + [row[2] + 100] + row[3:] for row in source.rows(32)])
+    assert pca.flush().scale_[2] > 25 * usual
+
+
+def test_the_value_that_a_sensor_gives_before_it_is_ready_is_dropped():
+    for batch, count in (1, 1), (1, 6), (32, 40):
+        source, pca = Planted(4, 2), ISAPCA(2, batch)
+        for t in range(320):
+            row = source.row()
+            row[2] = 65535.0 if t < count else row[2]
+            pca.partial_fit(row)
+        assert pca.flush().scale_[2] < 2 and abs(pca.mean_[2] - 2) < 0.5, batch
+
+
+def test_a_model_that_is_saved_after_every_block_still_learns():
+    source, whole = trained(width=4, k=2, blocks=1)
+    pieces = ISAPCA.from_state(whole.state())
+    source.gains[1] *= 3
+    for _ in range(12):
+        rows = source.rows(32)
+        pieces = ISAPCA.from_state(pieces.partial_fit(rows).state())
+        whole.partial_fit(rows)
+    assert apart(pieces.components_, whole.components_) < 0.01 and apart(pieces.scale_, whole.scale_) < 0.01

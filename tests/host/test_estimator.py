@@ -4,9 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
-from sklearn.decomposition import IncrementalPCA
+from sklearn.decomposition import PCA, IncrementalPCA
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 
 from isapca import ISAPCA
+from isapca_host.sklearn import ISAPCA as Estimator
 from tools import streams
 
 
@@ -39,12 +42,12 @@ def test_without_forgetting_or_sparsity_it_is_pca():
     assert pca.explained_variance_ratio_ == pytest.approx(variances[:-4:-1] / variances.sum(), abs=0.01)
 
 
-def test_half_the_error_of_incremental_pca_on_real_streams(data):
+def test_the_quick_tracker_has_half_the_error_of_incremental_pca_on_real_streams(data):
     ratios = []
-    for name in ("building", "air", "imu", "plant"):
+    for name in streams.NAMES:
         rows, k = streams.load(data, name)
         peer = streams.unseen_error((rows - rows.mean(0)) / rows.std(0), IncrementalPCA(k))
-        ratios.append(streams.unseen_error(rows, ISAPCA(k)) / peer)
+        ratios.append(streams.unseen_error(rows, ISAPCA(k, half_life=64)) / peer)
     assert max(ratios) < 1 and np.exp(np.log(ratios).mean()) < 0.5
 
 
@@ -64,7 +67,9 @@ def test_a_pickled_model_goes_on():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("make", [ISAPCA, ISAPCA.paper, lambda k: ISAPCA(k, standardize=False)])
+@pytest.mark.parametrize(
+    "make", [ISAPCA, ISAPCA.paper, lambda k: ISAPCA(k, standardize=False), lambda k: ISAPCA(k, half_life=64)]
+)
 @pytest.mark.parametrize("seed", range(20))
 def test_hostile_rows_leave_everything_finite(make, seed):
     random, pca = np.random.default_rng(seed), make(3)
@@ -72,6 +77,57 @@ def test_hostile_rows_leave_everything_finite(make, seed):
         rows = mixed(int(random.integers(1, 80)), 5) * 10.0 ** random.integers(-35, 35, 5) * (random.random(5) < 0.7)
         odd = random.random(rows.shape) < random.choice([0, 0.02, 0.5, 1])
         rows[odd] = random.choice([np.nan, np.inf, -np.inf, 1e300, -3e38, 1e30, 0], odd.sum())
-        rebuilt = pca.partial_fit(rows).inverse_transform(pca.transform(rows))
-        for values in rebuilt, pca.components_, pca.steady_components_, pca.explained_variance_ratio_:
+        pca.partial_fit(rows)
+        rebuilt = pca.inverse_transform(pca.transform(pca.mean_))
+        for values in rebuilt, pca.components_, pca.scale_, pca.explained_variance_ratio_:
             assert np.isfinite(values).all()
+
+
+def groups(random, count, width=40, k=4, size=6):
+    truth = np.zeros((k, width))
+    for component, members in zip(truth, random.permutation(width)[: k * size].reshape(k, size), strict=True):
+        component[members] = random.choice([-1, 1], size) / size**0.5
+    return truth, random.normal(size=(count, k)) @ truth * size**0.5 + 0.5 * random.normal(size=(count, width))
+
+
+@pytest.mark.parametrize("half_life", [1024, 4096, ISAPCA().half_life])
+@pytest.mark.parametrize("seed", range(3))
+def test_after_a_lasting_change_the_new_groups_are_found_within_four_half_lives(half_life, seed):
+    random, pca = np.random.default_rng(seed), ISAPCA(4, half_life=half_life)
+    for _ in range(2):
+        truth, rows = groups(random, 4 * int(half_life))
+        found = pca.partial_fit(rows).components_
+        assert abs(found / np.linalg.norm(found, axis=1, keepdims=True) @ truth.T).max(0).min() > 0.95
+
+
+def test_a_pipeline_predicts_far_beyond_its_training_rows():
+    random = np.random.default_rng(0)
+    cause, gains = random.normal(size=500), np.array([1, -2, 30, 0.1])
+    rows = np.outer(cause, gains) + 0.01 * gains * random.normal(size=(500, 4))
+    for half_life in None, 64:
+        pipeline = make_pipeline(Estimator(1, half_life=half_life), LinearRegression()).fit(rows, cause)
+        assert pipeline.predict(np.outer([30, 100, 1000], gains)) == pytest.approx([30, 100, 1000], rel=0.01)
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_the_scikit_learn_class_has_the_variances_of_pca_in_order(standardize):
+    rows = mixed(2000)
+    fitted = Estimator(3, sparsity=0, standardize=standardize).fit(rows)
+    exact = PCA(3).fit((rows - rows.mean(0)) / (rows.std(0) if standardize else 1))
+    assert fitted.explained_variance_ == pytest.approx(exact.explained_variance_, rel=0.06)
+    assert fitted.components_ == pytest.approx(exact.components_, abs=0.03)
+    sparse = Estimator(4, standardize=standardize).fit(groups(np.random.default_rng(1), 2000)[1])
+    assert (np.diff(sparse.explained_variance_) <= 0).all() and (sparse.components_ == 0).mean() > 0.5
+
+
+def test_a_share_of_the_variance_picks_the_fewest_components_that_explain_it():
+    rows = mixed(1000)
+    for share in 0.5, 0.9, 0.95:
+        fitted = Estimator(share).fit(rows)
+        k = fitted.n_components_
+        assert fitted.n_components == share <= fitted.explained_variance_ratio_.sum()
+        assert k == 1 or Estimator(k - 1).fit(rows).explained_variance_ratio_.sum() < share
+        assert fitted.inverse_transform(fitted.transform(rows)).shape == rows.shape
+        assert ISAPCA.from_state(fitted.state()).n_components == k
+    with pytest.raises(ValueError, match="call fit"):
+        Estimator(0.95).partial_fit(rows)

@@ -44,7 +44,7 @@ def opened_recording(path):
 
 
 def opened_estimator(pca):
-    names = "components_", "steady_components_", "mean_", "scale_", "explained_variance_ratio_", "n_samples_seen_"
+    names = "components_", "steady_components_", "mean_", "scale_", "n_samples_seen_"
     return {name: getattr(pca, name) for name in names}
 
 

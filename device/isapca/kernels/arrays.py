@@ -236,6 +236,14 @@ if ULAB:
         return stack * inverse.reshape((len(stack), 1)), norms
 
 else:
+    from contextlib import suppress
+    from functools import lru_cache
+
+    _INDEPENDENT = 1e-8  # the share of a vector's squared length that must be new
+
+    @lru_cache(8)
+    def _ones(length: int) -> "Any":
+        return np.ones(length, FLOAT)
 
     @np.errstate(all="ignore")
     def _standardise(raw: "Any", centre: "Any", gain: "Any", out: "Stack") -> "tuple[Any, bool]":
@@ -261,11 +269,26 @@ else:
         block -= scores.T.dot(loadings).T
 
     def moments(block: "Stack", sums: "Stack", squares: "Stack") -> None:
-        ones = np.ones(block.shape[1], FLOAT)
+        ones = _ones(block.shape[1])
         sums += block.dot(ones)
         squares += np.square(block).dot(ones)
 
     def _factor(stack: "Stack") -> "tuple[Stack, list[float]]":
+        # Cholesky takes half of QR's time, and is as exact unless a vector nearly depends on those before it.
+        wide = stack.astype(float)
+        gram = wide.dot(wide.T)
+        with suppress(np.linalg.LinAlgError):
+            lower = np.linalg.cholesky(gram)
+            norms, squares = lower.diagonal().tolist(), gram.diagonal().tolist()
+            if all(
+                [
+                    norm * norm > _INDEPENDENT * square + _TINY**2
+                    for norm, square in zip(norms, gram.diagonal().tolist())
+                ]
+            ):
+                basis = np.linalg.inv(lower).dot(wide)
+                np.multiply(basis.T, norms, out=stack.T, casting="same_kind")
+                return basis.astype(FLOAT), norms
         q, r = np.linalg.qr(stack.T)
         signed = r.diagonal()[:, None]
         np.multiply(q.T, signed, out=stack)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 BOUND = 17  # a context
 SMALLEST, LARGEST = 1e-30, 1e30
+_SETTLED_BLOCKS = 32  # the first measurement of the noise is rough, so a better one follows this soon
 
 
 def prepare(max_error: "Any", width: int) -> "Callable[[Writer, Model], BoundedCoder]":
@@ -69,6 +70,7 @@ class BoundedCoder:
         self._publisher = Publisher(writer, model)
         self.state = array("i", range(FIELDS * self.width))
         self.column = array("i")
+        self._blocks = 0
         self.wants_key = False
 
     def restart(self) -> None:
@@ -78,7 +80,8 @@ class BoundedCoder:
     def encode(self, rows: "Rows") -> None:
         kernel, publisher = kernels.current(), self._publisher
         measured = self._noise.add(rows) if self._noise else False
-        self.wants_key = measured and not publisher.key
+        self._blocks += 1
+        self.wants_key = (measured and not publisher.key) or (self._blocks == _SETTLED_BLOCKS and bool(self._noise))
         if publisher.key:
             self._send_bounds()
         if publisher.publish():

@@ -33,7 +33,7 @@ _REACH, _BURST_REACH, _LOPSIDED, MEND_STEP = 2048, 1024, 512, 1024
 # A score's squared step, as a multiple of the variance that the model leaves for each component. Rounding then adds
 # about a tenth of this to the error.
 _COARSENESS = 1.7
-_USUAL_ROWS = 32  # a range may lag by half the step of a level in such a block
+_USUAL_ROWS = 32
 
 
 def level_code(code: int, rows: int) -> int:
@@ -75,7 +75,7 @@ class ScoreCoder:
         self._scores = kernels.current().mix(self._model.turn, self._model.project(rows), self._scores)
         key = self.publisher.key
         if self.publisher.publish():
-            self._follow()
+            self._follow(rows.count)
         self._set_reaches(self._ranges.widen(key))
         if rows.count != self._rows:
             self._rows, self.step = rows.count, step_of(level_code(self.code, rows.count))
@@ -85,14 +85,15 @@ class ScoreCoder:
         self._correct(rows)
         self._send_error(error)
 
-    def _follow(self) -> None:
+    def _follow(self, rows: int) -> None:
         """Matches the steps to a refreshed model."""
         model = self._model
         square = _COARSENESS * model.unexplained() * max(model.total, 1.0) / self.count
+        square *= min(1, rows / _USUAL_ROWS) ** 0.5  # a short block is mostly its frame, so finer steps cost little
         code = max(0, round(2 * log(square, 2)) + 4 * BLOCK_BITS)
         self.writer.put(STEP, code - self.code)
         self.code, self._rows = code, 0
-        self._slack = step_of(level_code(code, _USUAL_ROWS)) >> 1
+        self._slack = step_of(level_code(code, _USUAL_ROWS)) >> 1  # by which a range may lag
         self._ranges.follow(self._slack)
         self._set_reaches(range(self.width))
 

@@ -141,8 +141,8 @@ def test_names_events_and_evidence_arrive_as_they_were(trip, process):
 
 
 def test_a_newer_version_is_refused():
-    with pytest.raises(UserError, match="version 2"):
-        Decoder().feed(frames.pack(bytes([frames.SCHEMA, 2])))
+    with pytest.raises(UserError, match="version 3"):
+        Decoder().feed(frames.pack(bytes([frames.SCHEMA, 3])))
 
 
 @seeded

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from isapca import models
+from isapca import ISAPCA, models
 from isapca_host.decoder import Decoder
 from isapca_host.items import Block, Gap
+from tools import streams
 
 
 def error(decoded, rows):
@@ -21,11 +22,78 @@ def test_scores_are_far_smaller_than_float32_scores(trip, process):
     assert len(trip(rows, 4).wire) < 4096 * 4 * 4 / 8
 
 
-def test_values_are_the_scores_on_the_named_model(trip, process):
-    for block in trip(process(320)).blocks:
-        model = block.model
-        rebuilt = block.scores @ model.components * model.scale + model.mean
-        assert (abs(rebuilt - block.values) < 1e-3 * model.scale).all()
+@pytest.mark.parametrize("max_error", [None, "auto"])
+def test_scores_are_the_rows_on_the_boards_own_model(trip, process, max_error):
+    rows = process(6000)
+    sent = trip(rows, max_error=max_error)
+    pulled, blocks = ISAPCA.from_state(sent.pca.state()), sent.blocks
+    for block in blocks:
+        assert block.scores == pytest.approx(block.model.scores(block.values))
+    assert blocks[-1].model.components == pytest.approx(pulled.components_, abs=0.04)
+    streamed, exact = np.vstack([block.scores for block in blocks])[3000:], pulled.transform(rows[3000:])
+    assert np.sqrt(np.mean((streamed - exact) ** 2)) < 0.15 * exact.std()
+    assert len({id(block.model) for block in blocks[-90:]}) <= 4
+
+
+def test_a_slow_trend_stays_in_the_scores(trip):
+    random, days = np.random.default_rng(0), np.arange(40_000) / 4000
+    cycle = np.sin(2 * np.pi * days)
+    rows = np.column_stack([np.outer(cycle, [3, -40, 0.1]), np.zeros((len(days), 3))])
+    rows += random.normal(size=rows.shape) * [0.1, 1, 0.01, 1, 1, 1]
+    scores = np.vstack([block.scores for block in trip(rows).blocks])
+    assert max(abs(np.corrcoef(score[8000:], cycle[8000:])[0, 1]) for score in scores.T) > 0.97
+
+
+def test_scores_keep_their_signs_and_order_over_a_restart(trip, process):
+    rows = process(4000)
+    sent = trip(rows[:2000])
+    again = trip(rows[2000:], pca=models.restore(sent.pca.state()), boot=8)
+    assert again.blocks[0].model.components == pytest.approx(sent.blocks[-1].model.components, abs=0.05)
+    assert again.blocks[-1].model.components == pytest.approx(sent.blocks[-1].model.components, abs=0.15)
+
+
+@pytest.mark.parametrize("size", [1, 32])
+@pytest.mark.parametrize(("count", "code"), [(1, 1e30), (5, 65535), (40, -127), (600, 65535)])
+def test_a_glitch_harms_only_itself(trip, process, size, count, code):
+    rows = process(2200, 5)
+    rows[:, 2] = 19.8 + 0.2 * (rows[:, 2] - 2)
+    hurt = rows.copy()
+    hurt[1210 : 1210 + count, 2] = code
+    blocks = trip(hurt, size=size).blocks
+    values, healthy = np.vstack([block.values for block in blocks]), hurt == rows
+    assert (values[~healthy] == np.float32(code)).all()
+    assert (abs(values - rows) / rows.std(0))[1000:][healthy[1000:]].max() < 2
+    assert max(abs(block.scores).max() for block in blocks if block.slots[0] > 1000) < 20
+
+
+def test_no_estimate_lies_beyond_the_readings(trip, process):
+    rows = process(5000, 6, noise=0.4)
+    rows = (rows - rows.mean(0)) / rows.std(0)
+    rows[:, 0], rows[:, 2] = 30 * np.maximum(rows[:, 0] - 0.5, 0), np.minimum(90 + 15 * rows[:, 2], 100)
+    rows[:, 4], rows[:, 5] = rows[:, 4] > 1, 0
+    rows = rows.astype("f4")
+    values, margin = trip(rows).values, 0.02 * rows.std(0)
+    assert (values >= rows.min(0) - margin).all() and (values <= rows.max(0) + margin).all()
+    assert values[:, [0, 4, 5]].min() == 0 and values[:, 2].max() == 100
+
+
+def test_a_lone_move_that_the_scores_cannot_carry_is_mended(trip, process):
+    rows = process(3000)
+    rows[2500, 3] += 9 * rows[:, 3].std()
+    assert (abs(trip(rows).values - rows) / rows.std(0))[100:].max() < 4.5
+
+
+def test_real_streams_keep_their_variance_in_few_bytes_with_no_wild_estimate(trip, data):
+    kept, gains = [], []
+    for name in streams.NAMES:
+        rows, k = streams.load(data, name)
+        sent, late = trip(rows, k), slice(len(rows) // 4, None)
+        blocks, scaled = sent.blocks, (rows - rows.mean(0)) / rows.std(0)
+        values = np.vstack([block.values for block in blocks])
+        assert (abs(values - rows) / rows.std(0)).max() < 8 and not (values < 0)[:, rows.min(0) >= 0].any()
+        kept.append(streams.variance_kept(np.vstack([block.scores for block in blocks])[late], scaled[late]))
+        gains.append(4 * k * len(rows) / len(sent.wire))
+    assert np.mean(kept) > 0.8 and min(kept) > 0.6 and np.exp(np.mean(np.log(gains))) > 13
 
 
 @pytest.mark.parametrize("noise", [0.05, 1])
@@ -54,7 +122,7 @@ def test_large_levels_small_moves_and_channels_that_wake(trip, process):
     rows[:, 0] = 101325 + 50 * rows[:, 0]
     rows[:1000, 1], rows[:2000, 2] = 0, 7
     rows[1500:, 3] += 1e4 * rows[:, 3].std()
-    assert (np.sqrt(((trip(rows).values - rows) ** 2).mean(0)) < 0.3 * rows.std(0)).all()
+    assert (np.sqrt(((trip(rows, 4).values - rows) ** 2).mean(0)) < 0.3 * rows.std(0)).all()
 
 
 def test_a_frozen_model_still_follows_a_process_that_has_moved(trip, process):
