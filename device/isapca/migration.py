@@ -47,7 +47,9 @@ def _learned(old: "dict[str, Any]", new: "dict[str, Any]") -> None:
             loadings = _threshold(dense, sparsity * min(1, max(0.04, left / 0.12)) ** (1 / 3))
     nothing = array("f", [0] * width)
     new.update(moments=_flat(moments), loadings=_flat(loadings), products=array("f", bytes(4 * k * width)))
-    new.update(sums=nothing, squares=nothing, unread=array("f", [spread < 0 for spread in old["spread"]]))
+    new.update(
+        sums=nothing, squares=nothing, credit=nothing, unread=array("f", [spread < 0 for spread in old["spread"]])
+    )
     new["variance"] = array("f", [min(max(s, 0) / scale, 4) ** 2 for s, scale in zip(old["spread"], old["scale"])])
     half_life = old["half_life"]
     new.update(gathered=0, age=int(min(old["rows"], max(_REMEMBERED, 3 * (half_life or 1e8)), 1 << 29)))

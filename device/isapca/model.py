@@ -139,6 +139,9 @@ class Model:
         state.update(version=VERSION, channels=self.width, seen=self.n_samples_seen_, standardize=scaler.standardize)
         state.update(weights=scaler.weights, origin=scaler.origin, scale=scaler.scale)
         state.update(unread=array("f", list(scaler.unread)), variances=array("f", self.variances))
+        state["credit"] = array("f", [0] * self.width)
+        for channel, claim in scaler.claims.items():
+            state["credit"][channel] = claim.credit
         state.update(zip(PAPER_KEYS, self.paper_settings or ()))
         for name, stack in self.stacks().items():
             state[name] = unpack(stack)

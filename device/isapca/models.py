@@ -5,7 +5,7 @@ from array import array
 
 from isapca import kernels
 from isapca.model import HALF_LIFE, NUMBERS, PAPER_KEYS, SPARSITY, VERSION, Model
-from isapca.scaler import Scaler
+from isapca.scaler import Claim, Scaler
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,6 +78,8 @@ def restore(state: "dict[str, Any]") -> Model:
         model.total, scaler = state["total"], model.scaler
         scaler.origin, scaler.scale = origin, scale
         scaler.unread = bytearray([x != 0 for x in read("unread", width)])
+        credits = enumerate(read("credit", width))
+        scaler.claims = {channel: Claim(credit, origin[channel]) for channel, credit in credits if credit}
         model.begin()
         for name, stack in model.stacks().items():
             size = k * width if name in ("moments", "products", "loadings") else width

@@ -26,8 +26,29 @@ _MAD_TO_SIGMA = 1.48  # for Gaussian noise
 _MOST_CREDIT = 1 / 8  # so that a shorter burst is never believed
 _WAKING_CREDIT = 1 / 64  # the least for a channel that has never moved, and so has no scale to judge them by
 _LEAK = 1 / 2048  # for each row, so that scattered glitches never add up
+_REMEMBERED = 4096  # rows after its last stray that a channel is watched for more
 _WIDENED = 12  # scales from the mean, where a believed stray then lies
 _YOUNG = 128  # rows. A value held for no longer than this was a sensor's placeholder, and is dropped
+
+
+class Claim:
+    """What a channel's strays have earned. The last was the reading `last`, in this `row` of the present block."""
+
+    def __init__(self, credit: float, reading: float) -> None:
+        self.credit, self.last, self.row = credit, reading, -2
+        self._live = self._earlier = 0.0  # where this excursion has been seen to move, and an earlier one
+
+    def step(self, row: int, reading: float, distance: float) -> float:
+        """How far a stray is from one in the row before. Lone spikes have no step, and nor has an error code."""
+        step = abs(reading - self.last) if row == self.row + 1 else 0.0
+        if row != self.row + 1:
+            self._earlier = self._live
+        elif step:
+            self._live = reading if self._live == self._earlier else self._live
+            # A live excursion that comes back to the same place, such as a motor's inrush, is part of the process.
+            self.credit += bool(self._earlier) and 2 * abs(reading - self._earlier) < distance
+        self.last, self.row = reading, row
+        return step
 
 
 class Scaler:
@@ -55,7 +76,7 @@ class Scaler:
         self.listeners: dict[str, Callable[[int, float, float], None]] = {}  # one for each role
         self.strays: dict[int, list[int]] = {}  # in the last block: their rows, by channel
         self.missing: list[int] = []  # the channels with a missing reading in it
-        self.claims: dict[int, tuple[float, float]] = {}  # by channel: its strays' credit, and the last of them
+        self.claims: dict[int, Claim] = {}
 
     def apply(self, rows: "Rows", out: "Stack") -> "Stack":
         """A missing reading counts as the mean of its channel's other readings in the block."""
@@ -72,45 +93,45 @@ class Scaler:
 
     def admit(self, rows: "Rows", age: int) -> bool:
         """Weighs the last block's strays, after `age` rows. Returns whether a scale has changed for them."""
-        width, claims, changed = len(self.origin), self.claims, False
-        for channel, far in self.strays.items():
-            readings = [rows.values[row * width + channel] for row in far]
-            readings = [reading for reading in readings if abs(reading) < _HUGE]
-            if readings and self._hear(channel, readings, age):
+        claims, changed = self.claims, False
+        for channel in self.strays:
+            if self._hear(rows, channel, age):
                 claims.pop(channel, None)
                 changed = True
             kernels.current().poll()
-        if not age:
-            for channel in set(range(width)) - set(self.missing):
-                self.unread[channel] = 0
-        for channel, (credit, last) in list(claims.items()):
-            if not self._still(channel):
-                claims[channel] = credit - _LEAK * rows.count, last
-                if claims[channel][0] <= 0 and channel not in self.strays:
-                    del claims[channel]
+        for channel in () if age else set(range(len(self.origin))) - set(self.missing):
+            self.unread[channel] = 0
+        for channel, claim in list(claims.items()):
+            claim.row -= rows.count
+            if claim.credit and not self._still(channel):
+                claim.credit = max(0.0, claim.credit - _LEAK * rows.count)
+            elif claim.row < -_REMEMBERED and not claim.credit:
+                del claims[channel]
         return changed
 
     def _still(self, channel: int) -> bool:
         return self.scale[channel] <= _SLACK * max(FINEST * abs(self.origin[channel]), SMALLEST)
 
-    def _hear(self, channel: int, readings: "list[float]", age: int) -> bool:
+    def _hear(self, rows: "Rows", channel: int, age: int) -> bool:
+        strays = [(row, rows.values[row * len(self.origin) + channel]) for row in self.strays[channel]]
+        strays = [stray for stray in strays if abs(stray[1]) < _HUGE]
+        readings = [reading for _, reading in strays]
+        if not readings:
+            return False
         if self.unread[channel]:
             self._restart(channel, readings[:: len(readings) // _SAMPLE + 1])
             return True
         mean, scale, still = self.mean(channel), self.scale[channel], self._still(channel)
-        # Strays that outnumber the rows before them are no exception any more.
-        least = max(1 / (age + 2), _WAKING_CREDIT * still)
-        credit, first = self.claims.get(channel) or (0.0, readings[0])
-        last = first
-        for reading in readings:
-            step = abs(reading - last)
-            credit += max(least, _MOST_CREDIT if still and step else self.credit(abs(reading - mean), scale, step))
-            last = reading
-        self.claims[channel] = credit, last
-        if credit < 1:
+        claim = self.claims[channel] = self.claims.get(channel) or Claim(0.0, readings[0])
+        before, least = claim.last, max(1 / (age + 2), _WAKING_CREDIT * still)  # strays that outnumber the rest win
+        for row, reading in strays:
+            distance = abs(reading - mean)
+            step = claim.step(row, reading, distance)
+            claim.credit += max(least, _MOST_CREDIT if still and step else self.credit(distance, scale, step))
+        if claim.credit < 1:
             return False
         if still and age <= _YOUNG:
-            self._restart(channel, [first] + readings)
+            self._restart(channel, [before] + readings)
         else:
             self.resize(channel, mean, abs(_median(readings) - mean) / _WIDENED, 1.0)
         return True

@@ -260,3 +260,15 @@ def test_a_model_that_is_saved_after_every_block_still_learns():
         pieces = ISAPCA.from_state(pieces.partial_fit(rows).state())
         whole.partial_fit(rows)
     assert apart(pieces.components_, whole.components_) < 0.01 and apart(pieces.scale_, whole.scale_) < 0.01
+
+
+def test_an_excursion_that_comes_back_is_learned_but_not_lone_garbage():
+    source, pca = trained(width=4, k=2, blocks=32)
+    usual = list(pca.scale_)
+    for block in range(12):
+        rows = source.rows(32)
+        rows[3][0], rows[20][0] = 1e20 * source.uniform(), 1e20 * source.uniform()
+        for row in rows[8 : 11 if block % 6 == 0 else 8]:
+            row[2] += 2000
+        pca.partial_fit(rows)
+    assert pca.flush().scale_[0] < 1.3 * usual[0] and pca.scale_[2] > 50 * usual[2]

@@ -280,12 +280,7 @@ else:
         with suppress(np.linalg.LinAlgError):
             lower = np.linalg.cholesky(gram)
             norms, squares = lower.diagonal().tolist(), gram.diagonal().tolist()
-            if all(
-                [
-                    norm * norm > _INDEPENDENT * square + _TINY**2
-                    for norm, square in zip(norms, gram.diagonal().tolist())
-                ]
-            ):
+            if all([norm**2 > _INDEPENDENT * square + _TINY**2 for norm, square in zip(norms, squares)]):
                 basis = np.linalg.inv(lower).dot(wide)
                 np.multiply(basis.T, norms, out=stack.T, casting="same_kind")
                 return basis.astype(FLOAT), norms
