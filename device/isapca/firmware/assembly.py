@@ -9,7 +9,7 @@ from isapca.firmware import parts
 from isapca.firmware.node import fresh_number
 from isapca.firmware.outbox import LARGEST
 from isapca.firmware.pipeline import Pipeline
-from isapca.platform import ON_LAPTOP, free_heap
+from isapca.platform import ON_LAPTOP, collect_after, free_heap
 from isapca.wire.encoder import Encoder
 
 TYPE_CHECKING = False
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from isapca.firmware.seams import RowSource, Table
 
 _BOOTS = 1 << 30  # as the wire limits them
+_PACKING_BYTES = 8192  # while parts are made: with more garbage between them, no large piece would stay free
 _WORKING_BYTES = 400  # for each channel: what the first block takes, and then a copy of the model
 
 
@@ -51,6 +52,7 @@ def start(node: "Node", settings: "Table", states: "Table | None" = None) -> Non
     node.pipeline = None
     _share_poll(bool)  # lets go of the sampler
     gc.collect()
+    collect_after(_PACKING_BYTES)
     sampler, journal = node.open_sampler(settings), node.journal
     journal.boot = (journal.boot + fresh_number()) % _BOOTS
     journal.channels = crc32("\n".join(list(sampler.names) + list(sampler.units)).encode())
@@ -67,18 +69,21 @@ def start(node: "Node", settings: "Table", states: "Table | None" = None) -> Non
             node.storage.prepare()
     except OSError as error:
         node.storage_failed(error)
-    gc.collect()
+    collect_after(-1)
     _share_poll(sampler.poll)
 
 
 def alter(node: "Node", settings: "Table", states: "Table | None") -> None:
-    """Goes on with the same stream. With `states`, the model and the monitor are made anew from them."""
+    """Goes on with the same stream. The parts whose `states` are given are made anew from them."""
     pipeline = node.pipeline
-    if states:
-        _equip(node, pipeline, settings, states)
-    if settings["max_error"] != node.settings["max_error"]:
+    if "model" in (states or ()) or settings["max_error"] != node.settings["max_error"]:
+        # This also has the encoder let go of the model.
         pipeline.encoder.set_max_error(parts.bounds(settings, pipeline.sampler.names))
         node.settings = dict(node.settings, max_error=settings["max_error"])  # in case the rest fails, and is undone
+    if states:
+        collect_after(_PACKING_BYTES)
+        _equip(node, pipeline, settings, states)
+        collect_after(-1)
     _adopt(node, pipeline, settings)
 
 
@@ -100,8 +105,12 @@ def _unequipped(
 
 
 def _equip(node: "Node", pipeline: Pipeline, settings: "Table", states: "Table | None") -> None:
-    pipeline.pca = pipeline.monitor = None
-    pipeline.pca = _restored("model", node, pipeline, settings, states)
+    pipeline.monitor = None
+    if not states or "model" in states:
+        pipeline.pca = None
+        gc.collect()
+        pipeline.pca = _restored("model", node, pipeline, settings, states)
+    gc.collect()
     if settings["monitor"].get("enabled", True):
         pipeline.monitor = _restored("monitor", node, pipeline, settings, states)
 

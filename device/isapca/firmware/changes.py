@@ -7,27 +7,32 @@ from isapca.firmware import assembly, parts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Collection
+
     from isapca.firmware.node import Node
     from isapca.firmware.seams import Table
 
 _FLASHED = "version board sensor i2c buffer kernels"
 _RESTARTING = "rate batch_size name"
 _LIVE = "max_error max_wait checkpoint watchdog monitor.pin"  # these leave the model and the monitor as they are
+_PARTS = "model", "monitor"
 
 
 def do_set(node: "Node", request: "Table") -> "Table":
     changes = request["changes"]
-    restart, rebuild = not node.pipeline, False
+    restart, rebuilt = not node.pipeline, set()  # type: ignore[var-annotated]
     for key in changes:
-        if key.split(".")[0] in _FLASHED.split():
+        table = key.split(".")[0]
+        if table in _FLASHED.split():
             raise ValueError("%s cannot change while this board runs: edit the config and run `isapca flash`" % key)
         restart |= key in _RESTARTING.split()
-        rebuild |= key not in _LIVE.split()
+        if key not in _LIVE.split():
+            rebuilt.update(("monitor",) if table == "monitor" else _PARTS)
     if restart and node.pipeline:
         node.flush()
-    _change(node, request, restart, _states(node) if rebuild else None)
+    _change(node, request, restart, _states(node, rebuilt))
     node.announce("settings", changes=changes)
-    return {"restarted": restart, "saved": _remember(node, request, rebuild)}
+    return {"restarted": restart, "saved": _remember(node, request, bool(rebuilt))}
 
 
 def do_push(node: "Node", request: "Table") -> "Table":
@@ -36,7 +41,7 @@ def do_push(node: "Node", request: "Table") -> "Table":
         raise ValueError("the board restarted during the push: try again")
     if request["state"]["channels"] != len(node.pipeline.sampler.names) or not request["state"]["seen"]:
         raise ValueError("this is not a model of the board's channels")
-    _change(node, request, False, _states(node), request.pop("state"))
+    _change(node, request, False, _states(node, _PARTS), request.pop("state"))
     node.announce("pushed", frozen=not node.pipeline.learning)
     return {"saved": _remember(node, request, True)}
 
@@ -76,9 +81,11 @@ def merge(config: "Table", changes: "Table") -> "Table":
     return merged
 
 
-def _states(node: "Node") -> "Table | None":
-    pipeline = node.pipeline
-    return pipeline and {"model": pipeline.pca.state(), "monitor": pipeline.monitor and pipeline.monitor.state()}
+def _states(node: "Node", names: "Collection[str]") -> "Table | None":
+    if not node.pipeline:
+        return None
+    held = {"model": node.pipeline.pca, "monitor": node.pipeline.monitor}
+    return {name: held[name] and held[name].state() for name in names}
 
 
 def _change(

@@ -38,13 +38,10 @@ class Storage:
 
     def load(self, name: str) -> "Table | None":
         """The newest whole state. Raises ValueError for one that a newer version wrote."""
-        newest = None
-        self._generations[name] = 0
-        for side in ".0", ".1":
-            record = self.read(name + side)
-            if record and record["generation"] > self._generations[name]:
-                self._generations[name], newest = record["generation"], record["state"]
-        return newest
+        # Each is read for its generation and dropped, since a board may have room for only one.
+        self._generations[name], file = max([(self._generation(name + side), name + side) for side in (".0", ".1")])
+        record = self.read(file)
+        return record and record["state"]
 
     def save(self, name: str, state: "Table") -> None:
         if name not in self._generations:
@@ -82,6 +79,9 @@ class Storage:
     def remove(self, file: str) -> None:
         if file in self.files():
             self._change(os.remove, self._path(file))
+
+    def _generation(self, file: str) -> int:
+        return (self.read(file) or {"generation": 0})["generation"]
 
     def _path(self, file: str) -> str:
         return self._folder + "/" + file

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 ON_LAPTOP = sys.implementation.name == "cpython"
 # Bytes, or 0 on a laptop. Counting them takes a Pico some milliseconds.
 free_heap: "Callable[[], int]" = getattr(gc, "mem_free", int)
+# Sets the bytes allocated after which garbage is collected; -1 waits for a full heap. Only MicroPython has this.
+collect_after: "Callable[[int], object]" = getattr(gc, "threshold", int)
 
 
 def open_board() -> "Board":
