@@ -18,9 +18,15 @@ except ImportError:
     except ImportError:
         np, _NUMPY = None, False
 
+_SPARE_ROWS = 64  # room for up to this many is kept: on a board, making it anew costs as much as learning them
+_spare = array("f")
+
 
 def flatten(matrix: "Any", width: int, what: str) -> "tuple[memoryview, int, int]":
-    """One row or many as flat float32 values, with the row count and width. `width` is the one expected, or 0."""
+    """One row or many as flat float32 values, with the row count and width. `width` is the one expected, or 0.
+
+    The values hold until the next call.
+    """
     try:
         values, shape = _from_numpy(matrix) if _NUMPY else _from_sequences(matrix)
     except (TypeError, ValueError) as error:
@@ -43,17 +49,28 @@ def _from_numpy(matrix: "Any") -> "tuple[memoryview, tuple[int, ...]]":
 
 
 def _from_sequences(matrix: "Any") -> "tuple[memoryview, tuple[int, ...]]":
+    global _spare
     single = not len(matrix) or isinstance(matrix[0], (int, float))
     rows = [matrix] if single else matrix
-    width = len(rows[0])
-    values = array("f", range(width * len(rows)))
-    for i, row in enumerate(rows):
+    width, at, values = len(rows[0]), 0, _spare
+    if len(values) < width * len(rows):
+        values = array("f", bytes(4 * width * len(rows)))
+        _spare = values if len(rows) <= _SPARE_ROWS else _spare
+    for row in rows:
         if len(row) != width:
             raise ValueError("got rows of %d and of %d" % (width, len(row)))
-        # Going through a float32 array element by element would make a float object of each.
-        ready = type(row) is array and type(row[0]) is float and len(bytes(row)) == 4 * width
-        values[i * width : (i + 1) * width] = row if ready else array("f", row if type(row) is list else list(row))
-    return memoryview(values), (width,) if single else (len(rows), width)
+        try:
+            # A float32 array is copied as it is. Element by element, each reading would become a float object.
+            values[at : at + width] = row if type(row) is array and type(row[0]) is float else array("f", _listed(row))
+        except ValueError:
+            values[at : at + width] = array("f", list(row))  # an array of doubles
+        at += width
+    return memoryview(values)[:at], (width,) if single else (len(rows), width)
+
+
+def _listed(row: "Any") -> list:
+    """An array would take any other buffer for its raw bytes."""
+    return row if type(row) is list else list(row)
 
 
 def vector(values: "Any") -> "Any":
@@ -65,7 +82,8 @@ def vector(values: "Any") -> "Any":
 def matrix(values: "Any", width: int) -> "Any":
     if np:
         return vector(values).reshape((len(values) // width, width))
-    return [vector(values[start : start + width]) for start in range(0, len(values), width)]
+    values = values if type(values) is array else array("f", bytes(values))
+    return [values[start : start + width] for start in range(0, len(values), width)]
 
 
 def rebuild(scores: "Any", components: "Any", scale: "Any", mean: "Any") -> "Any":

@@ -75,11 +75,11 @@ class IntegerProjection:
                     if reading - reading == 0:
                         outside.append((row, channel, reading - self._mean[channel]))
         self._block, self._scores = block, kernel.mix(self._weights, block, self._scores)
-        scores = kernel.unpack(self._scores)
+        scores = kernel.unpack(self._scores, True)
         for row, channel, distance in outside:
             for i in range(k):
-                scores[i * count + row] += kernel.get(self._weights, i, channel) * distance / self._scale[channel]
-        return array("f", [scores[at] * self._unit for row in range(count) for at in range(row, k * count, count)])
+                scores[row * k + i] += kernel.get(self._weights, i, channel) * distance / self._scale[channel]
+        return scores if self._unit == 1 else array("f", [score * self._unit for score in scores])
 
 
 def _inverse(a: array, k: int) -> array:

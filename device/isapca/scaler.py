@@ -9,6 +9,7 @@ from isapca.kernels import BLOCK_BITS, FINEST, LIMIT, MISSING, OFFSET_BITS, SMAL
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
+    from typing import Any
 
     from isapca.kernels import Stack
     from isapca.rows import Rows
@@ -74,7 +75,7 @@ class Scaler:
         self.sums, self.squares = zeros(1, width, BLOCK_BITS), zeros(1, width, BLOCK_BITS)
         self.unread = bytearray(b"\1" * width)  # the channels that have had no reading yet
         self.listeners: dict[str, Callable[[int, float, float], None]] = {}  # one for each role
-        self.strays: dict[int, list[int]] = {}  # in the last block: their rows, by channel
+        self.strays: dict[int, Sequence[int]] = {}  # in the last block: their rows, by channel
         self.missing: list[int] = []  # the channels with a missing reading in it
         self.claims: dict[int, Claim] = {}
 
@@ -83,10 +84,19 @@ class Scaler:
         kernel = kernels.current()
         block, saturated, self.missing = kernel.scale(rows, self.origin, self.scale, self.offset, out)
         if saturated or self.strays:
-            self.strays = {channel: kernel.beyond(block, channel, LIMIT) for channel in saturated}
+            self.strays = self._find(block, saturated)
         if self.missing:
             kernel.fill(block, self.missing, MISSING)
         return block
+
+    def _find(self, block: "Stack", channels: "list[int]") -> "dict[int, Sequence[int]]":
+        strays: dict[int, Sequence[int]] = {}
+        for channel in channels:
+            far = strays[channel] = kernels.current().beyond(block, channel, LIMIT)
+            if far and far[-1] == len(far) - 1:
+                strays[channel] = range(len(far))  # at the start all are strays, and their lists would fill a board
+            kernels.current().poll()
+        return strays
 
     def mean(self, channel: int) -> float:
         return self.origin[channel] + kernels.current().get(self.offset, 0, channel) * self.scale[channel]
@@ -113,7 +123,8 @@ class Scaler:
         return self.scale[channel] <= _SLACK * max(FINEST * abs(self.origin[channel]), SMALLEST)
 
     def _hear(self, rows: "Rows", channel: int, age: int) -> bool:
-        strays = [(row, rows.values[row * len(self.origin) + channel]) for row in self.strays[channel]]
+        values: Any = rows.values
+        strays = [(row, values[row * len(self.origin) + channel]) for row in self.strays[channel]]
         strays = [stray for stray in strays if abs(stray[1]) < _HUGE]
         readings = [reading for _, reading in strays]
         if not readings:

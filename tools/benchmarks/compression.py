@@ -1,7 +1,7 @@
 """Bytes at equal error on the eight streams, beside other codecs, and the laptop's speed.
 
 pip install tamp pysz
-python -m tools.benchmarks.compression DATA_FOLDER [scores] [bounded] [speed]
+python -m tools.benchmarks.compression DATA_FOLDER [scores] [features] [occupancy] [bounded] [speed]
 """
 
 import argparse
@@ -12,7 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from sklearn.decomposition import IncrementalPCA
+from sklearn.decomposition import PCA, IncrementalPCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
 
 from isapca_host import read_recording, replay
 from isapca_host.evaluation.printing import table
@@ -70,11 +72,15 @@ def standardised(folder: Path, name: str) -> tuple[np.ndarray, int]:
     return (rows - rows.mean(0)) / rows.std(0), k
 
 
-def decoded(rows: np.ndarray, **settings: object) -> tuple[Replay, np.ndarray]:
+def decoded_blocks(rows: np.ndarray, **settings: object) -> tuple[Replay, list[Block]]:
     with tempfile.TemporaryDirectory() as folder:
         result = replay(rows, settings, record=Path(folder, "r.rec"))
-        items = read_recording(Path(folder, "r.rec"))
-        return result, np.concatenate([item.values for item in items if isinstance(item, Block)])
+        return result, [item for item in read_recording(Path(folder, "r.rec")) if isinstance(item, Block)]
+
+
+def decoded(rows: np.ndarray, **settings: object) -> tuple[Replay, np.ndarray]:
+    result, blocks = decoded_blocks(rows, **settings)
+    return result, np.concatenate([block.values for block in blocks])
 
 
 def bound_for(rows: np.ndarray, error: float) -> float:
@@ -103,6 +109,36 @@ def scores(folder: Path) -> None:
         figures = [result.bytes_per_row, 4 * k / result.bytes_per_row, error, result.error, bound]
         lines.append((f"{name} ({rows.shape[1]}, {k})", figures + [size / len(rows) for size in others]))
     report(["Stream (d, k)", "Bytes/row", "Smaller", "MSE ratio", "RMS", "Bound", "Bounded", *PEERS], lines)
+
+
+def features(folder: Path) -> None:
+    """What the streamed scores are good for, and how far an estimate can be from its reading."""
+    lines = []
+    for name in streams.NAMES:
+        rows, k = streams.load(folder, name)
+        late, scaled = slice(len(rows) // 4, None), standardised(folder, name)[0]
+        result, blocks = decoded_blocks(rows, k=k)
+        scores, values = (np.vstack([getattr(block, part) for block in blocks]) for part in ("scores", "values"))
+        pulled = result.pca.transform(rows[-256:])
+        apart = np.sqrt(np.mean((scores[-256:] - pulled) ** 2) / result.pca.transform(rows).var(0).mean())
+        worst = (abs(values - rows) / rows.std(0)).max()
+        lines.append((name, [streams.variance_kept(scores[late], scaled[late]), apart, worst]))
+    report(["Stream", "Variance kept", "From the final model", "Worst estimate"], lines)
+
+
+def occupancy(folder: Path) -> None:
+    """A classifier that is trained on one week of an office's scores, and tested on the week after."""
+    weeks = [
+        np.loadtxt(folder / "occupancy-detection" / name, delimiter=",", skiprows=1, usecols=range(2, 8))
+        for name in ("datatraining.txt", "datatest2.txt")
+    ]
+    rows, present, split = np.vstack(weeks)[:, :-1], np.vstack(weeks)[:, -1], len(weeks[0])
+    scaled = (rows - rows.mean(0)) / rows.std(0)
+    for k in 2, 3:
+        streamed = np.vstack([block.scores for block in decoded_blocks(rows, k=k)[1]])
+        for label, scores in ("streamed scores", streamed), ("offline PCA", PCA(k).fit_transform(scaled)):
+            fitted = LogisticRegression().fit(scores[:split], present[:split])
+            print(f"k = {k}, {label}: {balanced_accuracy_score(present[split:], fitted.predict(scores[split:])):.2f}")
 
 
 def bounded(folder: Path) -> None:
@@ -134,7 +170,7 @@ def speed(_: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (scores, bounded, speed)}
+    parts = {part.__name__: part for part in (scores, features, occupancy, bounded, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=[*parts])

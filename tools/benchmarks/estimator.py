@@ -14,6 +14,8 @@ from isapca.monitor import Monitor
 from isapca_host.evaluation.methods import Forgetful
 from tools import streams
 
+QUICK = 64  # the half-life of the quick tracker
+
 
 def made_up(count: int, width: int, k: int) -> np.ndarray:
     random = np.random.default_rng(width)
@@ -66,7 +68,7 @@ class Watched(ISAPCA):
     """Notes the share of exact zeros whenever the model is used."""
 
     def __init__(self, k: int) -> None:
-        super().__init__(k)
+        super().__init__(k, half_life=QUICK)
         self.zeros: list[float] = []
 
     def transform(self, X: Any) -> Any:
@@ -76,18 +78,18 @@ class Watched(ISAPCA):
 
 def tracking(folder: Path) -> None:
     print(
-        "\n| Stream | d, k | Default | Exact zeros | Dense | Paper's rule | Exact PCA | Mean alone |\n"
+        "\n| Stream | d, k | Quick tracker | Exact zeros | Dense | Paper's rule | Exact PCA | Mean alone |\n"
         + "|---" * 8
         + "|"
     )
     table = []
     for name in streams.NAMES:
         rows, k = streams.load(folder, name)
-        scaled, default = (rows - rows.mean(0)) / rows.std(0), Watched(k)
-        others = ISAPCA.paper(k), Plain(Forgetful(k, default.half_life)), Plain(Forgetful(0, default.half_life))
-        errors = [streams.unseen_error(rows, model) for model in (default, ISAPCA(k, sparsity=0))]
+        scaled, quick = (rows - rows.mean(0)) / rows.std(0), Watched(k)
+        others = ISAPCA.paper(k), Plain(Forgetful(k, quick.half_life)), Plain(Forgetful(0, quick.half_life))
+        errors = [streams.unseen_error(rows, model) for model in (quick, ISAPCA(k, half_life=QUICK, sparsity=0))]
         errors += [streams.unseen_error(scaled, model) for model in others]
-        table.append([*np.array(errors) / streams.unseen_error(scaled, IncrementalPCA(k)), np.mean(default.zeros)])
+        table.append([*np.array(errors) / streams.unseen_error(scaled, IncrementalPCA(k)), np.mean(quick.zeros)])
         _line(name, f"{rows.shape[1]}, {k}", table[-1])
     _line("All", "", [*np.exp(np.log(table).mean(0))[:-1], np.array(table)[:, -1].mean()])
 

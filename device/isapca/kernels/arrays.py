@@ -51,9 +51,9 @@ def pack(values: "Sequence[float]", out: "Stack") -> "Stack":
     return out
 
 
-def unpack(stack: "Stack") -> array:
-    """A stack's vectors one after another."""
-    flat = stack.flatten()
+def unpack(stack: "Stack", transposed: bool = False) -> array:
+    """A stack's vectors one after another, or else first every first element, and so on."""
+    flat = (stack.T if transposed else stack).flatten()
     return array("f", list(flat) if _DOUBLE else flat.tobytes())
 
 

@@ -31,6 +31,8 @@ def stride(length: int) -> int:
 class Stack:
     """`count` vectors of `length` int32 elements, `stride` apart in `data`, each worth `element / 2**bits`."""
 
+    flags: bytearray  # of a scaled block
+
     def __init__(self, count: int, length: int, bits: int) -> None:
         self.data = array("i")
         self.bits = bits
@@ -62,9 +64,10 @@ def pack(values: "Sequence[float]", out: Stack) -> Stack:
     return out
 
 
-def unpack(stack: Stack) -> array:
-    values = array("f", range(stack.count * stack.length))
-    viper.to_floats(stack.data, 0, values, stack.count, stack.length, stack.bits, SPARE_BITS)
+def unpack(stack: Stack, transposed: bool = False) -> array:
+    count, length = stack.count, stack.length
+    values = array("f", bytes(4 * count * length))
+    viper.to_floats(stack.data, 0, values, count, length, transposed, stack.bits, SPARE_BITS)
     return values
 
 
@@ -87,17 +90,20 @@ def unfixed(integers: array, out: Stack, bits: int) -> Stack:
 def scale(
     rows: "Rows", origin: array, scales: array, offset: Stack, out: "Stack | None"
 ) -> "tuple[Stack, list[int], list[int]]":
-    width, count = len(origin), rows.count
-    if len(rows.values) < width * count:
-        raise ValueError("%d values are not %d rows of %d" % (len(rows.values), count, width))
-    out = out or Stack(width, count, BLOCK_BITS)
-    if out.length != count:
-        out.reshape(width, count)
-    flags = bytearray(width)
-    flagged = viper.scale(rows.values, 0, out.data, flags, count, width, origin, scales, offset.data, SPARE_BITS)
+    width = len(origin)
+    if len(rows.values) < width * rows.count:
+        raise ValueError("%d values are not %d rows of %d" % (len(rows.values), rows.count, width))
+    if not out or out.length != rows.count:
+        out = out or Stack(width, rows.count, BLOCK_BITS)
+        out.reshape(width, rows.count)
+        out.flags = bytearray(width)
+    seen = viper.scale(rows.values, 0, out.data, out.flags, rows.count, width, origin, scales, offset.data, SPARE_BITS)
     poll()
-    channels = range(width if flagged else 0)
-    return out, [i for i in channels if flags[i] & _SATURATED], [i for i in channels if flags[i] & _MISSING]
+    return out, _flagged(out.flags, seen & _SATURATED), _flagged(out.flags, seen & _MISSING)
+
+
+def _flagged(flags: bytearray, flag: int) -> "list[int]":
+    return [channel for channel in range(len(flags)) if flags[channel] & flag] if flag else []
 
 
 def beyond(block: Stack, channel: int, limit: float) -> "list[int]":

@@ -406,7 +406,7 @@ def scale(
 
 
 @micropython.viper
-def to_floats(p: ptr32, x: int, out: ptr32, count: int, length: int, fraction: int, spare: int):
+def to_floats(p: ptr32, x: int, out: ptr32, count: int, length: int, transposed: int, fraction: int, spare: int):
     """Makes float32 bit patterns, since each float made in Python would be garbage."""
     for i in range(count):
         for j in range(length):
@@ -421,5 +421,5 @@ def to_floats(p: ptr32, x: int, out: ptr32, count: int, length: int, fraction: i
                     x <<= 1
                     word -= 1
                 word = word << 23 | ((x >> 7) & 0x7FFFFF)
-            out[i * length + j] = word
+            out[j * count + i if transposed else i * length + j] = word
         p = ptr32(int(p) + 4 * ((length + 7) & -8))

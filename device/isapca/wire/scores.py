@@ -62,6 +62,7 @@ class ScoreCoder:
         self.trends, self.corrections = array("i", range(self.count)), array("I", range(width))
         self._sums, self._squares = zeros(1, width, BLOCK_BITS), zeros(1, width, BLOCK_BITS)
         self._scores = zeros(self.count, 1, BLOCK_BITS)
+        self._rows = 0
         writer.reserve(3 * self.count + 2)
 
     def restart(self) -> None:
