@@ -214,6 +214,19 @@ class ISAPCA:
             state["steady"] = self._steady
         return {name: value[:] if isinstance(value, array) else value for name, value in state.items()}
 
+    def save(self, path: "Any") -> None:
+        """Writes the state to a file, which is replaced only once the new one is whole."""
+        from isapca.saving import save
+
+        save(path, "model", self.state())
+
+    @classmethod
+    def load(cls, path: "Any") -> "ISAPCA":
+        """Takes a file that `save` wrote."""
+        from isapca.saving import load
+
+        return cls.from_state(load(path, "model"))
+
     @classmethod
     def from_state(cls, state: "dict[str, Any]") -> "ISAPCA":
         """Takes a state from `state()` or from a board, of this release or an earlier one."""

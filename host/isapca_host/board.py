@@ -117,9 +117,15 @@ class Board:
 
         return self._ask("set", **checked_change({**(changes or {}), **more}, self.info()))
 
-    def accept(self) -> None:
-        """Tells the monitor that the process as it is now is normal."""
-        self._ask("accept")
+    def accept(self, channel: str | None = None) -> None:
+        """Tells the monitor that the process, or one channel, is normal as it now is."""
+        if channel is not None and "revision" not in self.info():
+            raise UserError("this board's firmware can only accept all channels: update it with `isapca flash`")
+        self._ask("accept", channel=channel)
+
+    def smallest_changes(self) -> dict[str, float | None]:
+        """By channel, the least lasting change that the monitor would now catch, or None if it is not watched."""
+        return dict(zip(self.info()["names"], self._ask("smallest")["changes"] or (), strict=False))
 
     def relearn(self) -> dict[str, Any]:
         """Starts again from nothing. The reply says whether that held for the `model`, and for the `monitor`."""

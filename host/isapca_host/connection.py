@@ -11,8 +11,8 @@ from typing import Any
 
 import serial
 
+from isapca import packing as codec
 from isapca.firmware import control
-from isapca.firmware import state as codec
 from isapca.wire import frames
 from isapca_host import ports
 from isapca_host.errors import UserError

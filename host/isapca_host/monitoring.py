@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from isapca.monitor import Monitor, offline
-from isapca.monitor.table import EPOCH
+from isapca.monitor.monitor import BLOCK
 from isapca_host.batches import rebatch
 from isapca_sim.datasets import Chunk
 
@@ -34,7 +34,7 @@ class Verdicts:
 def train(monitor: Monitor, normal: np.ndarray | Callable[[], Iterable[np.ndarray]]) -> Monitor:
     """Commissions on an array of normal rows, or on the arrays that a function yields each time it is called."""
     arrays = normal if callable(normal) else lambda: [np.asarray(normal)]
-    offline.train(monitor, lambda: rebatch(arrays(), EPOCH))
+    offline.train(monitor, lambda: rebatch(arrays(), BLOCK))
     return monitor
 
 
@@ -44,13 +44,14 @@ def judge(monitor: Monitor, values: np.ndarray, slot: int = 0, skip: int = 0, st
     The events count rows from `slot`.
     """
     verdicts = Verdicts(len(values))
-    for start in range(skip, len(values), EPOCH):
-        span, ready = slice(start, start + EPOCH), monitor.status != "commissioning"
-        if statistics and ready and monitor.reference:
+    for start in range(skip, len(values), BLOCK):
+        span, ready = slice(start, start + BLOCK), not monitor.left
+        if statistics and ready and monitor.model.age:
             verdicts.statistics[span].T[:] = offline.statistics(monitor, values[span])
-        verdicts.events += monitor.watch(offline.rows_of(monitor, values[span], slot + start), detailed=True)
+        monitor.rows = slot + start
+        verdicts.events += monitor.update(values[span])
         verdicts.score[span] = monitor.scores
-        verdicts.watched[span] = ready and monitor.status in ("watching", "alarm")
+        verdicts.watched[span] = ready and not monitor.paused
         if monitor.score > 1:
             verdicts.channel[span][verdicts.score[span] > 1] = monitor.blamed()[0]
     return verdicts
@@ -65,7 +66,7 @@ def whole_blocks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
             parts = [
                 None if a is None or b is None else np.concatenate([a, b]) for a, b in zip(rest, parts, strict=True)
             ]
-        whole = len(parts[0]) - len(parts[0]) % EPOCH
+        whole = len(parts[0]) - len(parts[0]) % BLOCK
         rest = [part if part is None else part[whole:] for part in parts]
         if whole:
             yield Chunk(parts[0][:whole], *[part if part is None else part[:whole] for part in parts[1:]])

@@ -23,7 +23,7 @@ from isapca_host.errors import UserError
 if TYPE_CHECKING:
     from isapca_host.board import Board
 
-REQUESTS = {"info", "pull_model", "push_model", "set", "accept", "relearn"}
+REQUESTS = {"info", "pull_model", "push_model", "set", "accept", "relearn", "smallest_changes"}
 GREETING_SECONDS = 10
 REPLY_SECONDS = 120
 

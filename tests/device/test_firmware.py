@@ -1,7 +1,7 @@
 import io
 from array import array
 
-from isapca.firmware import state as codec
+from isapca import packing as codec
 from isapca.firmware.changes import merge
 from isapca.firmware.outbox import Outbox
 from isapca.firmware.settings import resolve

@@ -5,8 +5,8 @@ import struct
 
 import numpy as np
 
+from isapca import packing as codec
 from isapca.firmware import control
-from isapca.firmware import state as codec
 from isapca.wire import frames
 from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError

@@ -7,7 +7,8 @@ import pytest
 from cable import Host, Rig
 
 from isapca import ISAPCA
-from isapca.firmware import journal, state
+from isapca import packing as state
+from isapca.firmware import journal
 from isapca.firmware.storage import Storage
 from isapca_host.items import Block, Evidence, Gap, Schema
 from isapca_host.matching import push_request
@@ -47,7 +48,7 @@ def test_a_fault_with_no_host_then_a_power_cut_then_a_host_hours_later(tmp_path)
     before.host = None
     before.run(18)
 
-    rig = Rig(WATCHED, rows[2000:], storage=tmp_path, buffer=2048)
+    rig = Rig({"monitor": WATCHED["monitor"] | {"learning": "frozen"}}, rows[2000:], storage=tmp_path, buffer=2048)
     rig.host = None
     rig.run(55)
     rig.clock.sleep(3 * 3600_000)

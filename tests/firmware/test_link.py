@@ -7,8 +7,8 @@ from cable import Host, Rig
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from isapca import packing as codec
 from isapca.firmware import control
-from isapca.firmware import state as codec
 from isapca.wire import frames
 from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError

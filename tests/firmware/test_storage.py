@@ -3,7 +3,7 @@ from array import array
 
 import pytest
 
-from isapca.firmware import state as codec
+from isapca import packing as codec
 from isapca.firmware import storage
 from isapca.firmware.storage import Storage
 

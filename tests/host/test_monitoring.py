@@ -43,7 +43,7 @@ def command(capsys, *words):
     ("words", "watched"),
     [
         ([], 2003 - 1024),
-        (["--commission", "8h"], 2003 - 512),
+        (["--commission", "8h"], 2003 - 480),
         (["--train", "normal.csv"], 2003),
         (["--train", "normal.csv", "--train-from", "100", "--train-until", "500"], 2003),
         (["--train-from", "2024-05-01T01:00", "--train-until", "2024-05-01T10:01"], 2003 - 601),
@@ -131,7 +131,7 @@ def test_tennessee_eastman_faults_are_found(data):
 
 def test_a_channel_that_float32_cannot_follow_is_named(tmp_path, capsys):
     np.save(tmp_path / "in.npy", np.random.default_rng(0).normal(size=(100, 3)) * [1, 1, 0] + [1e5, 1e9, 1e9])
-    assert main(["monitor", str(tmp_path / "in.npy")]) == 0
+    assert main(["monitor", str(tmp_path / "in.npy")]) == 1
     assert [line[:5] for line in capsys.readouterr().err.splitlines() if "float32" in line] == ["'ch1'"]
 
 

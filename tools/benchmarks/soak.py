@@ -19,7 +19,8 @@ from tools import runtimes
 # Alarms, evidence, checkpoints, requests and hosts that come and go all take their turn.
 LONG_RUN = """
 import gc, json, struct
-from isapca.firmware import control, state
+from isapca import packing as state
+from isapca.firmware import control
 
 rig = Rig(CHANNELS, SETTINGS, "state")
 node, read, heaps, alarms = rig.node, rig.source.read, [0] * 10, 0

@@ -118,10 +118,7 @@ def _equip(node: "Node", pipeline: Pipeline, settings: "Table", states: "Table |
 def _part(name: str, pipeline: Pipeline, settings: "Table", state: "Table | None") -> "Any":
     if name == "model":
         return parts.new_model(settings, pipeline.sampler, state)
-    monitor = parts.new_monitor(settings, pipeline.sampler)
-    if state:
-        monitor.restore(state)
-    return monitor
+    return parts.new_monitor(settings, pipeline.sampler, pipeline.pca, state)
 
 
 def _restored(name: str, node: "Node", pipeline: Pipeline, settings: "Table", states: "Table | None") -> "Any":

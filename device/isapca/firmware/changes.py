@@ -49,7 +49,7 @@ def do_push(node: "Node", request: "Table") -> "Table":
 def do_accept(node: "Node", request: "Table") -> "Table":
     if not node.pipeline.monitor:
         raise ValueError("the monitor is off: turn it on with `isapca set monitor.enabled=true`")
-    node.pipeline.monitor.accept()
+    node.pipeline.monitor.accept(request.get("channel"))
     node.checkpoint_slot = 0
     return {}
 
@@ -60,7 +60,7 @@ def do_relearn(node: "Node", request: "Table") -> "Table":
     if pipeline.learning:
         pipeline.pca = parts.new_model(node.settings, pipeline.sampler)
     if pipeline.monitor:
-        pipeline.monitor.relearn()
+        pipeline.monitor.relearn(pipeline.pca)
     node.checkpoint_slot = 0
     return {"model": pipeline.learning, "monitor": bool(pipeline.monitor)}
 

@@ -26,6 +26,8 @@ def obey(node: "Node", request: "Table") -> "Table":
         if not node.pipeline.pca.n_samples_seen_:
             raise ValueError("the board has not learned a model yet: try again after its first block")
         return {"state": node.pipeline.pca.state(), "names": node.pipeline.sampler.names}
+    if name == "smallest":
+        return {"changes": node.pipeline.monitor and node.pipeline.monitor.smallest_changes()}
     if name in ("set", "push", "accept", "relearn"):
         from isapca.firmware import changes  # most boards never need it
 

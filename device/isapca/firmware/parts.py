@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from isapca.model import Model
+    from isapca.monitor.watcher import Watcher
 
     Table = dict[str, Any]
 
@@ -21,6 +22,10 @@ def components(settings: "Table", width: int) -> int:
     if k > width:
         raise ValueError("k is %d, but there are only %d channels" % (k, width))
     return k
+
+
+def usual_half_life(period: float) -> float:
+    return max(HALF_LIFE, min(_USUAL_SECONDS / period, _LONGEST))
 
 
 def bounds(settings: "Table", names: "list[str]") -> "Any":
@@ -41,7 +46,7 @@ def new_model(settings: "Table", sampler: "Any", state: "Table | None" = None) -
     """With `state`, the model has learned what that one had. Unless it is frozen, it goes on as `settings` say."""
     width = len(sampler.names)
     k, paper = components(settings, width), None
-    half_life = settings.get("half_life", max(HALF_LIFE, min(_USUAL_SECONDS / sampler.period, _LONGEST)))
+    half_life = settings.get("half_life", usual_half_life(sampler.period))
     sparsity = settings.get("sparsity", SPARSITY)
     if settings["rule"] == "paper":
         paper = tuple([settings.get("paper", {}).get(key, usual) for key, usual in zip(PAPER_KEYS, PAPER_DEFAULTS)])
@@ -56,13 +61,18 @@ def new_model(settings: "Table", sampler: "Any", state: "Table | None" = None) -
     return models.restore(state) if state.get("age") else new_model(settings, sampler)
 
 
-def new_monitor(settings: "Table", sampler: "Any") -> "Any":
+def new_monitor(settings: "Table", sampler: "Any", model: "Model", state: "Table | None" = None) -> "Watcher | None":
+    """It watches on `model` if that is a slow one that goes on learning, with the k it wants. Else it has its own."""
     tuning = dict(settings["monitor"])
     if not tuning.pop("enabled", True):
         return None
-    from isapca.monitor import Monitor
+    from isapca.monitor.watcher import Watcher
 
     tuning.pop("pin", None)
-    width = len(sampler.names)
-    k = tuning.pop("k", None) or components(settings, width)
-    return Monitor(width, k, names=sampler.names, **tuning)
+    k = components({"k": tuning.pop("k", model.n_components)}, model.width)
+    shared = k == model.n_components and model.centre is None and not (model.paper_settings or settings["frozen"])
+    model = model if shared else models.create(k, model.width, usual_half_life(sampler.period), 0)
+    monitor = Watcher(model, shared, sampler.names, sampler.units, **tuning)
+    if state:
+        monitor.restore(state)
+    return monitor

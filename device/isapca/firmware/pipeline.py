@@ -32,7 +32,7 @@ class Pipeline:
         events = monitor.watch(rows) if monitor else []
         poll()
         if self.learning:
-            model.learn(rows)
+            model.learn(rows, monitor.restraint() if monitor and monitor.shared else None)
         self.encoder.block(rows, model, monitor and monitor.score, monitor and monitor.status)
         poll()
         return self._with_evidence(events, rows, room) if events or self._evidence else events
@@ -57,8 +57,7 @@ class Pipeline:
         if self._evidence:
             self._evidence.add(rows)
         for event in events:
-            if event["kind"] == "alarm":
-                notes += self.last_notes()
+            if event["kind"] == "alarm" and not self._evidence:  # alarms that begin together share their rows
                 width = len(self.sampler.names)
                 each_side = max(1, min(_EVIDENCE_ROWS, room // (8 * width)))
                 self._evidence = Evidence(event["slot"], width, self.sampler.before(), rows, each_side)

@@ -3,7 +3,7 @@
 import io
 import struct
 
-from isapca.firmware import state as codec
+from isapca import packing as codec
 from isapca.firmware.control import GET, MAX_REQUEST, PART_LAYOUT, PART_SIZE, PUT, REPLY
 
 TYPE_CHECKING = False

@@ -22,7 +22,7 @@ _LONGEST_RETRY_MS = 300_000
 # A watchdog that arms late, and that Ctrl-C disarms, cannot lock the user out.
 _WATCHDOG_GRACE_MS = 30_000
 # The modules with machine code that a later `isapca set` may need.
-LATE_MACHINE_CODE = ("isapca.wire.bounded", "isapca.monitor.viper")
+LATE_MACHINE_CODE = ("isapca.wire.bounded", "isapca.kernels.monitor_integers")
 
 
 def main(config_file: str = "isapca.json", folder: str = "isapca-state") -> None:

@@ -2,7 +2,7 @@
 
 import os
 
-from isapca.firmware import state as codec
+from isapca import packing as codec
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

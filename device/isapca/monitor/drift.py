@@ -1,5 +1,7 @@
 """Notices when a basis explains much less of the data than it used to."""
 
+from math import acos, degrees, sqrt
+
 _RECENT_ROWS = 64  # half-life of the recent level, and how long it must stay low
 _USUAL_ROWS = 2048  # half-life of the usual level
 _WARM_UP_ROWS = 256
@@ -17,6 +19,10 @@ class Drift:
         self.rows = self.low_rows = 0
         self.active = False
         self.steady = True
+
+    def degrees(self) -> float:
+        """The angle by which the usual variance would have to turn out of the basis, to leave the recent share."""
+        return round(degrees(acos(sqrt(self.recent / self.usual))), 1)
 
     def update(self, explained: float, rows: int) -> bool:
         """Takes the share explained in `rows` rows that the basis has not learned yet. True when a drift begins."""

@@ -1,10 +1,9 @@
 """What a monitor can do that a board's firmware never asks of it."""
 
-from math import sqrt
-
 from isapca import kernels
+from isapca.kernels import bits_for
 from isapca.matrices import flatten
-from isapca.monitor.table import GROUP
+from isapca.monitor.monitor import BLOCK
 from isapca.rows import Rows
 
 TYPE_CHECKING = False
@@ -12,49 +11,61 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
+    from isapca.monitor.monitor import Monitor
+
 FEWEST_ROWS = 128
+_LEAST_VARIANCE = 1e-4
 
 
-def rows_of(monitor: "Any", X: "Any", slot: int = 0) -> Rows:
-    values, count, _ = flatten(X, monitor.n_channels, "channels")
-    return Rows(values, count, slot)
-
-
-def train(monitor: "Any", blocks: "Callable[[], Iterable[Any]]") -> None:
+def train(monitor: "Monitor", blocks: "Callable[[], Iterable[Any]]") -> None:
     """Commissions on normal rows, all of them. They are read twice, so each call of `blocks` must start afresh."""
-    monitor.relearn()
-    commission, monitor.commission = monitor.commission, 1e18
+    commission, limits, monitor.limits = monitor.commission, monitor.limits, None
     try:
+        monitor.commission = 1 << 29
+        monitor.relearn()
+        _read(monitor, blocks())
+        seen = monitor.commission - monitor.left
+        if seen < FEWEST_ROWS:
+            raise ValueError("training needs at least %d normal rows, and got %d" % (FEWEST_ROWS, seen))
+        # The first reading made the model. The ranges are of what that model leaves.
+        monitor.commission = seen
+        monitor.start(monitor.model)
+        monitor.commission = 2 * seen
         _read(monitor, blocks())
     finally:
-        monitor.commission = commission
-    seen = monitor.first.n_samples_seen_
-    if seen < FEWEST_ROWS:
-        raise ValueError("training needs at least %d normal rows, and got %d" % (FEWEST_ROWS, seen))
-    monitor.calibrate(seen - seen % GROUP)
-    _read(monitor, blocks())
+        monitor.commission, monitor.limits = commission, limits
 
 
-def _read(monitor: "Any", blocks: "Iterable[Any]") -> None:
+def _read(monitor: "Monitor", blocks: "Iterable[Any]") -> None:
     for block in blocks:
         monitor.update(block)
-    monitor.paused, monitor.waiting, monitor.slot = False, None, 0
+    monitor.paused, monitor.grouper, monitor.rows = False, None, 0
     if monitor.run:
         monitor.run.left = 0
 
 
-def statistics(monitor: "Any", X: "Any") -> "tuple[list[float], list[float]]":
+def statistics(monitor: "Monitor", X: "Any") -> "tuple[list[float], list[float]]":
     """Each row's Hotelling T2, and its squared prediction error (SPE) in standard deviations squared."""
-    if not monitor.reference:
+    model, kernel, width, k = monitor.model, kernels.current(), monitor.n_channels, monitor.n_components
+    if not model.age:
         raise ValueError("the monitor is still commissioning")
-    kernel, signals, rows = kernels.current(), monitor.reference.signals, rows_of(monitor, X)
-    block = kernel.scale(rows, signals.origin, signals.scale)[0]
-    scores, k = kernel.mix(signals.subspace.basis, block), monitor.n_components
-    whitening = [0.0] * (k * k)
-    for i, variance in enumerate(signals.subspace.variances):
-        whitening[i * (k + 1)] = 1 / sqrt(max(variance, 1e-5))
-    t2, whole, explained = [
-        kernel.energies(kernel.pack(kernel.unpack(stack, True), rows.count))
-        for stack in (kernel.mix(kernel.pack(whitening, k), scores), block, scores)
-    ]
-    return list(t2), [16 * max(0.0, a - b) for a, b in zip(whole, explained)]
+    values, count, _ = flatten(X, width, "channels")
+    t2: list[float] = []
+    spe: list[float] = []
+    for start in range(0, count, BLOCK):
+        rows = min(BLOCK, count - start)
+        model.see(Rows(values[start * width :], rows))
+        scores = kernel.mix(model.basis, model.block, kernel.zeros(k, rows, bits_for(model.largest_score, 15)))
+        model.subtract(model.basis, scores)
+        t2 += _energies(kernel.unpack(scores), [1 / max(each, _LEAST_VARIANCE) for each in model.variances])
+        spe += _energies(kernel.unpack(model.block), [1.0] * width)
+    return t2, spe
+
+
+def _energies(values: "Any", weights: "list[float]") -> "list[float]":
+    """For each row, the weighted sum of squares of an unpacked stack."""
+    rows = len(values) // len(weights)
+    totals = [0.0] * rows
+    for i, weight in enumerate(weights):
+        totals = [total + weight * x * x for total, x in zip(totals, values[i * rows : (i + 1) * rows])]
+    return totals

@@ -6,7 +6,7 @@ from isapca_host import console, files
 from isapca_host.errors import UserError
 from isapca_host.provision.config import save_config, to_toml
 from isapca_host.provision.diagnosis import Diagnosis, doctor
-from isapca_host.views.words import printable
+from isapca_host.views.words import catchable, printable
 
 _SHOWN = 8
 
@@ -59,6 +59,9 @@ def _lines(found: Diagnosis) -> Iterator[tuple[str, str]]:
         yield "channels", f"{len(info['names'])} at {1 / info['period']:.4g} rows a second: {_some(info['names'])}"
         yield "rows", f"{info['slot']} since the start, {info['missed']} missed, {info['late']} read late"
         yield "monitor", info["monitor"] or "off"
+        if any(found.smallest_changes.values()):
+            for line in catchable(info["names"], info["units"], found.smallest_changes.values()):
+                yield "catches", line
         yield "backlog", f"{info['buffered']} of {info['buffer_size']} bytes"
     if found.i2c:
         bus = f"sda = {found.i2c.get('sda')}, scl = {found.i2c.get('scl')}"

@@ -2,13 +2,15 @@
 
 import argparse
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from isapca.firmware.parts import usual_half_life
+from isapca.firmware.settings import DEFAULTS
 from isapca.monitor import Monitor
 from isapca_host import console, dataset_options, files, rule_options
 from isapca_host.batches import removed_on_bad_data, with_progress
@@ -16,19 +18,33 @@ from isapca_host.errors import UserError
 from isapca_host.items import Event
 from isapca_host.monitoring import Scorecard, Verdicts, faulty, judge, too_fine, train, whole_blocks
 from isapca_host.tables import check_table, open_table, time_column
+from isapca_host.views.words import catchable, describe
 from isapca_sim.datasets import Chunk, Dataset, matching
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     dataset_options.add_arguments(parser)
     add = parser.add_argument
-    rule_options.add_arguments(parser, k=rule_options.BOARD["k"], half_life=512)
+    rule_options.add_arguments(parser, k=rule_options.BOARD["k"])
     add(
         "--out", type=Path, metavar="FILE", help="a score, alarm and channel for each row: .csv, .jsonl, .parquet, .npz"
     )
     add("--statistics", action="store_true", help="write Hotelling's T2 and SPE too")
     add("--sensitivity", type=float, help="0.25 to 4; higher alarms sooner and more often (default: 1)")
     add("--learning", choices=["normal", "always", "frozen"], help="which rows to go on learning (default: normal)")
+    add(
+        "--half-life",
+        **rule_options.OPTIONS["half_life"]
+        | {"help": "follow a drift at least this fast: rows or a duration (default: ever more slowly with age)"},
+    )
+    for side in "high", "low":
+        add(
+            f"--{side}",
+            action="append",
+            type=_limit,
+            metavar="NAME=VALUE",
+            help=f"a plain {side} limit; may be repeated",
+        )
     add = parser.add_argument_group(
         "what is normal", "WHEN is a date and time, or seconds, as in the file; without times it is a row number"
     ).add_argument
@@ -53,6 +69,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     console.add_force(parser)
     console.add_json(parser)
+
+
+def _limit(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    with suppress(ValueError):
+        if name:
+            return name, float(value)
+    raise argparse.ArgumentTypeError(f"expected a channel and a number, such as bearing_temp=80, not {text!r}")
 
 
 def _check(args: argparse.Namespace) -> None:
@@ -109,13 +133,34 @@ def run(args: argparse.Namespace) -> None:
                 times = [] if chunk.times is None else [time_column(chunk.times, dataset.dated)]
                 more = list(verdicts.statistics.T) * args.statistics
                 table.write(*times, verdicts.score, verdicts.alarm.astype(np.int8), verdicts.channel, *more)
+        if not (result["watched_rows"] or monitor.limits):
+            raise ValueError(_unwatched(args, monitor, result["rows"]))
+    if not result["watched_rows"]:
+        console.say("Only the plain limits were checked: " + _unwatched(args, monitor, result["rows"]))
+    changes = monitor.smallest_changes()
     result |= {"status": monitor.status, "labels": card and card.figures()}
+    result["smallest_changes"] = dict(zip(dataset.names, changes, strict=True))
     if args.json:
         console.print_json(result)
     else:
         _summarise(result)
-    if not result["watched_rows"]:
-        console.say("No row was watched: see --train, --commission and, if you gave it, --run-channel")
+        print("The smallest lasting change that would now be caught:")
+        print(*("  " + line for line in catchable(dataset.names, dataset.units, changes)), sep="\n")
+
+
+def _unwatched(args: argparse.Namespace, monitor: Monitor, rows: int) -> str:
+    if args.run_channel is not None and (monitor.left == monitor.commission or not monitor.left):
+        return (
+            f"no row was watched, because {args.run_channel!r} was not over {args.run_above or 0:g} for long enough: "
+            "see --run-above and --settle"
+        )
+    if args.train or args.train_until:
+        return "no rows are left to watch after the training: give an earlier --train-until, or another file"
+    return (
+        f"the file is too short to be watched: its {rows:,} rows all went to learn what is normal, which takes "
+        f"{monitor.commission:,}. Name normal rows with --train FILE or --train-until WHEN, or give a shorter "
+        "--commission (at least 256 rows)"
+    )
 
 
 def _monitor(args: argparse.Namespace, dataset: Dataset) -> Monitor:
@@ -129,7 +174,12 @@ def _monitor(args: argparse.Namespace, dataset: Dataset) -> Monitor:
             raise UserError(f"--run-channel takes one channel, and fits {names[first]!r} and {names[more[0]]!r}")
         tuning["run_channel"] = names[first]
     tuning |= rule_options.in_rows(args, dataset.period, "half_life", "commission", "settle")
-    return Monitor(len(names), k, names, **tuning)
+    for side in "high", "low":
+        given = getattr(args, side) or ()
+        tuning[side] = {names[i]: limit for name, limit in given for i in matching([name], names, f"--{side}")}
+    monitor = Monitor(len(names), k, names, units=dataset.units, **tuning)
+    monitor.model.half_life = usual_half_life(dataset.period or 1 / DEFAULTS["rate"])  # as on a board
+    return monitor
 
 
 def _train(monitor: Monitor, dataset: Dataset, start: str | None, stop: str | None) -> int:
@@ -185,8 +235,6 @@ def _tell(event: dict[str, Any], times: np.ndarray | None, result: dict[str, Any
     if as_json:
         result["events"].append({"kind": kind, "row": row, "time": f"{time}Z" if dated else time, **details})
     else:
-        from isapca_host.views.words import describe
-
         when = "" if time is None else f" ({time.astype('datetime64[s]')})" if dated else f" ({time:g} s)"
         print(f"Row {row:,}{when}: {describe(Event(kind, row, 0.0, details))}")
 
@@ -194,7 +242,7 @@ def _tell(event: dict[str, Any], times: np.ndarray | None, result: dict[str, Any
 def _summarise(result: dict[str, Any]) -> None:
     print("Watched {watched_rows:,} of {rows:,} rows. Alarms: {alarms:,}, on {alarm_rows:,} rows".format(**result))
     if result["status"] == "alarm":
-        print("The last alarm was still on at the end")
+        print("An alarm was still on at the end")
     if card := result["labels"]:
         forms = {
             "faults_caught": "faults caught {:,} of " + f"{card['faults']:,}",

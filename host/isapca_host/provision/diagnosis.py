@@ -22,7 +22,7 @@ _OUTDATED = "the board has an older ISAPCA than this one: run `isapca flash`"
 class Diagnosis:
     """`firmware` is `Board.info()` if it runs. `board`, `i2c` and `chips` are there only if the board was stopped.
 
-    `config` describes the chips that were found.
+    `config` describes the chips that were found. `smallest_changes` is `Board.smallest_changes()`.
     """
 
     port: str
@@ -34,6 +34,7 @@ class Diagnosis:
     i2c: dict[str, Any] | None = None
     chips: list[dict[str, Any]] = field(default_factory=list)
     config: dict[str, Any] | None = None
+    smallest_changes: dict[str, float | None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
 
@@ -43,6 +44,8 @@ def doctor(port: str | None = None, scan: bool = False, sda: int | None = None, 
     found = Diagnosis(held[0] if len(held) == 1 else ports.find_port(port))
     with sharing.connect(found.port) if held else Board(found.port, _PATIENCE) as board, suppress(UserError):
         found.firmware = board.info()
+        if "revision" in found.firmware and found.firmware.get("monitor"):
+            found.smallest_changes = board.smallest_changes()
     info = found.firmware
     if info:
         found.kernels, found.kernels_reason = info.get("kernels"), info.get("kernels_reason")

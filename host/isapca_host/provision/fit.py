@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from isapca.firmware import parts, settings
+from isapca.monitor.limits import Limits
 from isapca.platform.hardware import usual_adc_pins
 from isapca_host.errors import UserError
 from isapca_host.provision import costs, wiring
@@ -93,4 +94,5 @@ def check_model(resolved: dict[str, Any], names: list[str]) -> int:
         raise ValueError(f"max_error has {len(bounds)} bounds for {len(names)} channels")
     if monitor.get("run_channel", names[0]) not in names:
         raise ValueError(f"monitor.run_channel {monitor['run_channel']!r} is not one of {', '.join(names)}")
+    Limits(names, monitor.get("high", {}), monitor.get("low", {}))
     return parts.components(resolved, len(names))

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from isapca import packing as codec
 from isapca.firmware import settings
-from isapca.firmware import state as codec
 from isapca_host.board import Board
 from isapca_host.errors import UserError
 from isapca_host.provision import disks, fit, install, payload, profiles

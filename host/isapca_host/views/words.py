@@ -1,5 +1,6 @@
 """The one wording of events for people, shared by the terminal, the page and MQTT."""
 
+import math
 import re
 from collections.abc import Iterable
 from datetime import datetime
@@ -15,24 +16,40 @@ DATED = 1e8
 # Control codes drive a terminal, direction overrides reorder nearby text, and lone surrogates cannot be encoded.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
+_ALARM = "Alarm on {first}: "
 _WORDING: dict[str, tuple[Level, str]] = {
     "commissioned": ("good", "Commissioning is done: watching from now on"),
     "alarm": ("alarm", "Alarm on {first} (score {score:.2f}{next})"),
+    "alarm/high": ("alarm", _ALARM + "too high. It reads {value}, expected {expected} (score {score:.2f})"),
+    "alarm/low": ("alarm", _ALARM + "too low. It reads {value}, expected {expected} (score {score:.2f})"),
+    "alarm/apart": (
+        "alarm",
+        _ALARM + "out of step with the others. It reads {value}, expected {expected} (score {score:.2f})",
+    ),
+    "alarm/noisy": (
+        "alarm",
+        _ALARM + "too noisy. It moves {value} from row to row, expected {expected} (score {score:.2f})",
+    ),
+    "alarm/over": ("alarm", _ALARM + "too high. It reads {value}, over its limit of {limit}"),
+    "alarm/under": ("alarm", _ALARM + "too low. It reads {value}, under its limit of {limit}"),
     "alarm_end/recovered": ("good", "Back to normal after {rows} (peak {peak:.2f} on {first})"),
     "alarm_end/accepted": ("note", "Alarm on {first} closed after {rows}: accepted as the new normal"),
     "alarm_end/relearned": ("note", "Alarm on {first} closed after {rows}: learning again from scratch"),
-    "alarm_end/learned": ("warning", "Alarm on {first} faded after {rows}: the change was learned, and may remain"),
+    "alarm_end/learned": ("warning", "Alarm on {first} closed after {rows}: the change was learned, and may remain"),
     "moved": (
         "alarm",
         "The process has moved: {first} has been abnormal for {rows}. "
         "If this is normal now, run `isapca accept` on a board, or train again on a file",
     ),
+    "creep": ("warning", "Creep: {first} has reached {value}, {by} where it was commissioned"),
+    "missing": ("warning", "Dead sensor: {channels} gives no readings, and is not watched"),
+    "present": ("good", "{channels} gives readings again"),
     "drift": (
         "warning",
         "Drift: the model explains {explained:.0%} of the variance (usually {usual:.0%}), "
         "and the loadings have turned {degrees:.0f}°",
     ),
-    "stuck": ("warning", "Stuck sensor: {channels} stays at {value:g}"),
+    "stuck": ("warning", "Stuck sensor: {channels} stays at {value}"),
     "unstuck": ("good", "No longer stuck: {channels}"),
     "paused": ("note", "The machine has stopped: alarms are paused"),
     "resumed": ("note", "The machine runs again: alarms are back on"),
@@ -94,18 +111,47 @@ def describe(event: Event | Gap) -> str:
             fields |= {"first": first, "on_channels": f" on {fields['channels']}"}
             fields["next"] = f"; next to blame: {_spell('channels', others)}" if others else ""
     try:
+        fields |= _amounts(event.details)
         text = _wording(event)[1].format_map(fields)
         if event.kind != "missed" and fields.get("count", 1) > 1:
             text += f" ({fields['count']:,} times)"
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, OverflowError):
         # Newer firmware may send kinds or fields that are not worded here. They are still worth showing.
         listed = ", ".join(f"{key} {value}" for key, value in event.details.items())
         text = event.kind.replace("_", " ").capitalize() + (f": {listed}" if listed else "")
     return printable(text + (" (before a restart: its time is uncertain)" if event.uncertain else ""))
 
 
+def catchable(names: Iterable[str], units: Iterable[str], changes: Iterable[float | None]) -> list[str]:
+    """A line for each channel, with the smallest lasting change that the monitor would catch."""
+    return [
+        printable(f"{name}: " + ("not watched now" if change is None else f"{_rounded(change, change)} {unit}".strip()))
+        for name, unit, change in zip(names, units, changes, strict=True)
+    ]
+
+
+def _rounded(value: float, detail: float) -> str:
+    """With the decimals that give `detail` two digits."""
+    if not (1e-6 < detail < 1e9 and abs(value) < 1e9):
+        return f"{value:.6g}"
+    return f"{value:z.{max(0, 1 - math.floor(math.log10(detail)))}f}"
+
+
+def _amounts(details: dict[str, Any]) -> dict[str, str]:
+    """An event's readings in their channel's unit, as finely as tells them apart."""
+    if "value" not in details:
+        return {}
+    unit = f" {details['unit']}" if details.get("unit") else ""
+    value, by, (low, high) = details["value"], details.get("by", 0), details.get("expected", (0, 0))
+    detail = abs(by) or high - low
+    words = {"value": _rounded(value, detail) + unit, "by": f"{_rounded(abs(by), detail)}{unit} "}
+    words["by"] += "above" if by > 0 else "below"
+    words["expected"] = f"{_rounded(low, detail)} to {_rounded(high, detail)}"
+    return words | ({"limit": f"{details['limit']:g}"} if "limit" in details else {})
+
+
 def _wording(event: Event) -> tuple[Level, str]:
-    variant = event.details.get("cause", event.details.get("frozen"))
+    variant = event.details.get("cause", event.details.get("why", event.details.get("frozen")))
     return _WORDING.get(f"{event.kind}/{variant}") or _WORDING.get(event.kind, ("note", "{no such field}"))
 
 

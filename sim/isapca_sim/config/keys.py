@@ -25,6 +25,10 @@ def _bounds(value: Any) -> bool:
     return value == "auto" or all(between(bound, 0, 1e30) for bound in (value if isinstance(value, list) else [value]))
 
 
+_LIMITS: Rule = (
+    lambda table: isinstance(table, dict) and all(between(limit, -1e30, 1e30) for limit in table.values()),
+    "a table of numbers by channel, such as { bearing_temp = 80 }",
+)
 KEYS: dict[str, Any] = {
     "version": whole(1, VERSION),
     "board": TEXT,
@@ -53,6 +57,8 @@ KEYS: dict[str, Any] = {
         "run_channel": TEXT,
         "run_above": number(-1e30, 1e30),
         "settle": _span(0, "rows"),
+        "high": _LIMITS,
+        "low": _LIMITS,
         "pin": (lambda value: TEXT[0](value) or whole(0, 99)[0](value), "a pin's number or name"),
     },
     "i2c": ANYTHING,

@@ -1,0 +1,212 @@
+"""The monitor's kernels in fixed point. `monitor_arrays` documents each, and `viper` how such loops are written."""
+
+# Viper refuses `-> None`.
+# mypy: allow-untyped-defs, allow-incomplete-defs, disable-error-code="index"
+
+from math import ldexp
+
+from isapca.kernels import BLOCK_BITS, OFFSET_BITS, integers
+from isapca.kernels.monitor import BITS, CAP, FLOOR, GROUP, LOST, SCORE_BITS
+from isapca.kernels.portable import SPARE_BITS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+
+    from isapca.kernels.integers import Stack
+    from isapca.kernels.portable import micropython, ptr8, ptr32
+    from isapca.monitor.ranges import Ranges, Signal
+    from isapca.rows import Rows
+
+_FLOOR = int(ldexp(FLOOR, BITS))
+
+
+def medians(block: "Stack", out: "Stack", steps: int = 0) -> "Stack":
+    if out.length != block.length // GROUP:
+        out.reshape(block.count, block.length // GROUP)
+        integers.clear(out, BLOCK_BITS)
+    _pool(block.data, 0, out.data, block.count, out.length, steps, SPARE_BITS)
+    return out
+
+
+def steps(block: "Stack", out: "Stack") -> "Stack":
+    return medians(block, out, 1)
+
+
+def track(series: "Stack", offset: "Stack | None", signal: "Signal", ranges: "Ranges") -> float:
+    highest = _track(series.data, 0, series.length, series.count, offset.data if offset else 0, signal.level.data,
+                     signal.edges.data, signal.peaks.data, signal.scores.data, signal.smoothing, signal.scored,
+                     signal.stretch, signal.lean, ranges.resolution.data, ranges.modes, ranges.worst.data, _FLOOR,
+                     SPARE_BITS)  # fmt: skip
+    integers.poll()
+    return ldexp(highest, -SCORE_BITS)
+
+
+def approach(stack: "Stack", target: "Stack", up: float, down: float) -> None:
+    _approach(stack.data, target.data, stack.size, int(up * 4096), int(down * 4096), SPARE_BITS)
+
+
+def above(stack: "Stack", bounds: "Stack") -> "list[int]":
+    found, at = [], _next_above(stack.data, bounds.data, 0, stack.size)
+    while at < stack.size:
+        found.append(at % stack.stride)
+        at = _next_above(stack.data, bounds.data, at + 1, stack.size)
+    return found
+
+
+def vector(stack: "Stack", index: int) -> "Stack":
+    view = integers.zeros(0, stack.length, stack.bits)
+    view.data, view.count, view.size = memoryview(stack.data)[index * stack.stride :], 1, stack.stride
+    return view
+
+
+def energy(series: "Stack") -> float:
+    return ldexp(_energy(series.data, series.size, SPARE_BITS), 6 - 2 * BLOCK_BITS)
+
+
+def count_runs(rows: "Rows", last: "array", runs: "Stack") -> None:
+    _count_runs(rows.values, last, runs.data, rows.count, len(last))
+
+
+@micropython.viper
+def _pool(p: ptr32, x: int, out: ptr32, count: int, groups: int, steps: int, spare: int):
+    for _ in range(count):
+        end = int(p) + 16 * groups
+        while end - int(p):
+            # Each pair of readings as the lower one and the step to the other.
+            x = ((p[0] - p[1]) << spare) >> spare
+            low = p[1]
+            if x >> 31:
+                x = 0 - x
+                low = p[0]
+            first = x
+            x = ((p[2] - p[3]) << spare) >> spare
+            other = p[3]
+            if x >> 31:
+                x = 0 - x
+                other = p[2]
+            last = x
+            if steps:
+                x = ((p[1] - p[2]) << spare) >> spare
+                if x >> 31:
+                    x = 0 - x
+                if (last - first) >> 31:
+                    low = last
+                    last = first
+                    first = low
+                out[0] = first if (x - first) >> 31 else last if (last - x) >> 31 else x
+            else:
+                # The middle two are the higher of the lower ones and the lower of the higher ones.
+                x = ((low - other) << spare) >> spare
+                x = (other if x >> 31 else low) + (low + first if (x + first - last) >> 31 else other + last)
+                out[0] = (x << spare) >> spare >> 1
+            out = ptr32(int(out) + 4)
+            p = ptr32(int(p) + 16)
+        out = ptr32(int(out) + 4 * ((0 - groups) & 7))
+        p = ptr32(int(p) + 16 * (groups & 1))
+
+
+@micropython.viper
+def _track(
+    p: ptr32, x: int, groups: int, count: int, offsets: ptr32, levels: ptr32, edges: ptr32, peaks: ptr32,
+    scores: ptr32, smoothing: int, scored: int, stretch: int, lean: int, resolution: ptr32, modes: ptr8, worst: ptr32,
+    floor: int, spare: int,
+) -> int:  # fmt: skip
+    """Works about the middle of each range. A score is a distance times `gain`, which spares a division for each."""
+    lows = (count + 7) & -8
+    rounding = (1 << smoothing) >> 1
+    up = spare + int(BITS) - int(BLOCK_BITS)
+    highest = 0
+    for channel in range(count):
+        half = ((edges[channel] + edges[lows + channel]) << spare) >> spare >> 1
+        middle = ((((edges[channel] << spare) >> spare) - half) * lean) >> 6
+        x = ((half * stretch) >> 6) + floor
+        if (x - half - resolution[channel]) >> 31:
+            x = half + resolution[channel]
+        gain = 0
+        cap = 1 << 26
+        if (modes[channel] - scored) >> 31:
+            gain = (1 << int(SCORE_BITS)) // x
+            cap = int(CAP) * x
+        x = ((levels[channel] << spare) >> spare) - middle
+        if ((cap - x) | (cap + x)) >> 31:
+            x = 0 - cap if x >> 31 else cap
+        level = top = bottom = x
+        base = 0 - middle
+        if int(offsets):
+            base += (offsets[channel] << spare) >> (spare + int(OFFSET_BITS) - int(BITS))
+        end = int(p) + 4 * groups
+        apart = int(worst) - int(p)
+        if modes[channel] - int(LOST):
+            top = 0 - cap
+            bottom = cap
+            while end - int(p):
+                x = ((p[0] << up) >> spare) + base
+                if ((cap - x) | (cap + x)) >> 31:
+                    x = 0 - cap if x >> 31 else cap
+                x = ((x - level + rounding) >> smoothing) + level
+                level = x
+                if (top - x) >> 31:
+                    top = x
+                if (x - bottom) >> 31:
+                    bottom = x
+                if x >> 31:
+                    x = 0 - x
+                x *= gain
+                if (ptr32(int(p) + apart)[0] - x) >> 31:
+                    ptr32(int(p) + apart)[0] = x
+                p = ptr32(int(p) + 4)
+        p = ptr32(end + 4 * ((0 - groups) & 7))
+        levels[channel] = level + middle
+        if (((peaks[channel] << spare) >> spare) - top - middle) >> 31:
+            peaks[channel] = top + middle
+        if (((peaks[lows + channel] << spare) >> spare) + bottom + middle) >> 31:
+            peaks[lows + channel] = 0 - bottom - middle
+        x = (0 - bottom if (top + bottom) >> 31 else top) * gain
+        scores[channel] = x
+        if (highest - x) >> 31:
+            highest = x
+    return highest
+
+
+@micropython.viper
+def _approach(p: ptr32, target: ptr32, count: int, up: int, down: int, spare: int):
+    """The shares are in units of 2**-12."""
+    for i in range(count):
+        gap = ((target[i] - p[i]) << spare) >> spare
+        share = up if gap > 0 else down
+        p[i] += (gap >> 12) * share + (((gap & 4095) * share + 2048) >> 12)
+
+
+@micropython.viper
+def _next_above(p: ptr32, bounds: ptr32, at: int, count: int) -> int:
+    while at < count and not ((bounds[at] - p[at]) >> 31) & 1:
+        at += 1
+    return at
+
+
+@micropython.viper
+def _energy(p: ptr32, count: int, spare: int) -> int:
+    """Over 2**6. It saturates."""
+    total = 0
+    for at in range(count):
+        x = (p[at] << spare) >> spare
+        if not total >> 29:
+            total += ((x * x + 32) >> 6) & 0x3FFFFFF
+    return total
+
+
+@micropython.viper
+def _count_runs(raw: ptr32, last: ptr32, runs: ptr32, count: int, width: int):
+    for channel in range(width):
+        at = (count - 1) * width + channel
+        reading = raw[at]
+        run = 0
+        at -= width
+        while at >= 0 and raw[at] == reading:
+            run += 1
+            at -= width
+        if at < 0 and last[channel] == reading:
+            run += runs[channel] + (1 if runs[channel] < 1 << 29 else 1 - count)
+        runs[channel] = run
+        last[channel] = reading

@@ -1,0 +1,186 @@
+"""Turns high scores into an alarm for each channel, and says what is wrong with it."""
+
+from isapca import kernels
+from isapca.kernels.monitor import GROUP
+from isapca.monitor.ranges import IN_ALARM
+from isapca.monitor.sensors import column
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from isapca.monitor.ranges import Signal
+    from isapca.monitor.watcher import Watcher
+    from isapca.rows import Rows
+
+# An alarm ends after some rows well under the limit, or more rows just under it.
+_CLEAR, _CLEAR_ROWS, _LOW_ROWS = 0.8, 32, 128
+MOVED_ROWS = 1024  # an alarm that lasts so long is told again. It is also the least patience
+LASTING = 16  # a state is learned once its channel has been in alarm for 1/16 of the monitor's age
+RETURNS = 6  # or so many times: what keeps coming back is a state too
+FADE = 0.75  # of both counts, this share outlives an epoch
+LEAST_HELD = 128  # rows for which even that last alarm stays on
+PASSING = 8192  # rows. A monitor younger than this has seen little, and learns from what comes and goes by itself
+HUSH_ROWS = 96  # after a new alarm, the other residuals still hold its traces
+_MOST_NEW = 4  # alarms from one block, so that a stop of the whole plant floods nothing
+
+
+class Alarm:
+    """`low` and `high` are the limits that it broke, and `scale` the model's at the time, in the channel's units."""
+
+    def __init__(self, channel: int, why: str, low: float, high: float, scale: float) -> None:
+        self.channel, self.why, self.low, self.high, self.scale = channel, why, low, high, scale
+        self.rows = self.clear_rows = self.low_rows = 0
+        self.score = self.peak = 0.0
+        self.raised = self.moved = False
+
+    def over(self, score: float, rows: int) -> bool:
+        """Takes the highest score of the next rows, and says whether the alarm has ended."""
+        self.score, self.peak, self.rows = score, max(self.peak, score), min(self.rows + rows, 1 << 29)
+        self.clear_rows = self.clear_rows + rows if score < _CLEAR else 0
+        self.low_rows = self.low_rows + rows if score <= 1 else 0
+        return self.clear_rows >= _CLEAR_ROWS or self.low_rows >= _LOW_ROWS
+
+
+class Alarms:
+    """`open` has the oldest first. `spent` is the share of the monitor's patience that earlier alarms have used."""
+
+    def __init__(self, watcher: "Watcher") -> None:
+        self._watcher, self._ranges = watcher, watcher.ranges
+        self.open: list[Alarm] = []
+        self.spent: dict[int, float] = {}
+        self._hush = 0
+
+    def channels(self) -> "list[int]":
+        return [alarm.channel for alarm in self.open]
+
+    def scores(self, channel: int) -> "list[float]":
+        """Those of its value, its residual and its roughness."""
+        get = kernels.current().get
+        return [get(signal.scores, 0, channel) for signal in self._ranges.signals]
+
+    def judge(self, rows: "Rows", highest: float) -> None:
+        # With no other alarm open, the first group over the limit is where a new one began.
+        fresh, known = not self.open, self.channels()
+        self._hush = max(0, self._hush - rows.count)
+        if highest > 1:
+            self._find(rows, known)
+        for alarm in self.open[:]:
+            if alarm.channel not in self._watcher.sensors.lost:
+                self._follow(alarm, rows, fresh)
+            kernels.current().poll()
+
+    def forgive(self) -> None:
+        """An epoch has passed."""
+        for channel in self.spent:
+            self.spent[channel] *= FADE
+
+    def close(self, alarm: Alarm, cause: str) -> None:
+        watcher = self._watcher
+        self.open.remove(alarm)
+        if watcher.learning != "always":
+            self._ranges.pace(alarm.channel, max(IN_ALARM, min(1, PASSING / (self._ranges.age + 1))))
+        if alarm.raised:
+            watcher.tell("alarm_end", alarm.channel, rows=alarm.rows, peak=round(alarm.peak, 2), cause=cause)
+        watcher.regroup()
+
+    def _beyond(self, signal: "Signal", known: "list[int]") -> "list[tuple[float, int]]":
+        kernel = kernels.current()
+        found = kernel.beyond(signal.scores, 0, 1.0)
+        return [(kernel.get(signal.scores, 0, channel), channel) for channel in found if channel not in known]
+
+    def _find(self, rows: "Rows", known: "list[int]") -> None:
+        """A fault shows in every residual, so those raise one alarm at a time, and only if nothing plainer does."""
+        ranges, watcher, before = self._ranges, self._watcher, len(known)
+        for _, channel in sorted(self._beyond(ranges.value, known) + self._beyond(ranges.roughness, known))[::-1]:
+            if channel not in known:
+                known.append(channel)
+                self._begin(channel, self._plain_fault(rows, channel))
+        if len(known) == before and not self._hush and watcher.residuals.room >= 0:
+            found = [(self._oddness(channel), channel) for _, channel in self._beyond(ranges.residual, known)]
+            if found:
+                self._begin(max(found)[1], "apart")
+
+    def _oddness(self, channel: int) -> float:
+        """How much of the last group's squared error goes away if this channel alone is corrected."""
+        watcher = self._watcher
+        residual = kernels.current().get(watcher.series, channel, self._ranges.groups - 1)
+        return residual * residual / watcher.residuals.share(channel)
+
+    def _plain_fault(self, rows: "Rows", channel: int) -> str:
+        ranges, (value, _, roughness) = self._ranges, self.scores(channel)
+        low, high = (ranges.in_units(ranges.value, channel, edge) for edge in ranges.usual(ranges.value, channel))
+        latest = column(rows, len(ranges.modes), channel, max(0, rows.count - 2 * GROUP)) or [low]
+        if value < roughness or (min(latest) < low and max(latest) > high and roughness > _CLEAR):
+            return "noisy"
+        return "high" if 2 * ranges.level(ranges.value, channel) > low + high else "low"
+
+    def _signal(self, why: str) -> "Signal":
+        ranges = self._ranges
+        return ranges.residual if why == "apart" else ranges.roughness if why == "noisy" else ranges.value
+
+    def _begin(self, channel: int, why: str) -> None:
+        ranges, signal = self._ranges, self._signal(why)
+        low, high = (ranges.in_units(signal, channel, limit) for limit in ranges.limits(signal, channel))
+        self.open.append(Alarm(channel, why, low, high, ranges.scale[channel]))
+        self._hush = HUSH_ROWS
+        self._watcher.regroup()
+
+    def _follow(self, alarm: Alarm, rows: "Rows", fresh: bool) -> None:
+        watcher, channel = self._watcher, alarm.channel
+        ended = alarm.over(max(self.scores(channel)), rows.count)
+        if not alarm.raised and alarm.score > 1 and alarm.rows > watcher.delay and len(watcher.events) < _MOST_NEW:
+            self._raise(alarm, rows, fresh)
+        if ended:
+            self._end(alarm)
+        elif alarm.raised:
+            learned = self._spent(alarm) >= 1 and alarm.rows >= LEAST_HELD
+            if not alarm.moved and (learned or alarm.rows >= MOVED_ROWS):
+                alarm.moved = True
+                watcher.tell("moved", channel, rows=alarm.rows, peak=round(alarm.peak, 2))
+            if learned:
+                self.spent.pop(channel, None)
+                self.close(alarm, "learned")
+                watcher.settle(channel)
+
+    def _spent(self, alarm: Alarm) -> float:
+        """The share of the monitor's patience that the channel has used. At 1 its state is learned."""
+        learning = self._watcher.learning
+        if learning == "frozen" or not alarm.raised:
+            return 0.0
+        patience = MOVED_ROWS if learning == "always" else max(MOVED_ROWS, self._ranges.age // LASTING)
+        return self.spent.get(alarm.channel, 0) + max(alarm.rows / patience, 1 / RETURNS)
+
+    def _end(self, alarm: Alarm) -> None:
+        ranges, channel = self._ranges, alarm.channel
+        spent = self.spent[channel] = self._spent(alarm)
+        if spent >= 1:
+            ranges.take_in(channel)
+        if spent < 1 and alarm.low <= ranges.level(self._signal(alarm.why), channel) <= alarm.high:
+            self.close(alarm, "recovered")
+            scaler = self._watcher.model.scaler
+            if scaler.scale[channel] > 2 * alarm.scale:  # which would blunt the channel for many half-lives
+                self._watcher.rescale(channel, scaler.mean(channel), alarm.scale)
+        else:
+            self.close(alarm, "learned")
+
+    def _raise(self, alarm: Alarm, rows: "Rows", fresh: bool) -> None:
+        ranges, watcher, channel, why = self._ranges, self._watcher, alarm.channel, alarm.why
+        signal, readings = self._signal(why), column(rows, watcher.n_channels, channel)
+        low, high = (ranges.in_units(signal, channel, edge) for edge in ranges.usual(signal, channel))
+        if why == "noisy":
+            readings = [abs(a - b) for a, b in zip(readings, readings[1:])] or [0.0]
+        medians = [_median(readings[start : start + GROUP]) for start in range(0, len(readings), GROUP)]
+        value = medians[-1] if why == "apart" else min(medians) if why == "low" else max(medians)
+        if why == "apart":
+            residual = kernels.current().get(watcher.series, channel, ranges.groups - 1) * ranges.scale[channel]
+            low, high = (value + (edge - residual) / watcher.residuals.share(channel) for edge in (low, high))
+        over = kernels.current().beyond(ranges.worst, 0, 1.0) if fresh else None
+        row = GROUP * over[0] + GROUP - 1 if over else rows.count - 1
+        alarm.raised, alarm.rows = True, rows.count - row
+        watcher.tell(
+            "alarm", channel, rows.slot_of(row), score=round(alarm.score, 2), why=why, value=value, expected=[low, high]
+        )
+
+
+def _median(values: "list[float]") -> float:
+    ordered = sorted(values)
+    return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2

@@ -1,0 +1,64 @@
+"""What a person may tell a monitor, or ask it. Most boards never load this."""
+
+from isapca import kernels
+from isapca.kernels.monitor import SETTLING
+from isapca.monitor.sensors import column
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from isapca.monitor.ranges import Signal
+    from isapca.monitor.watcher import Watcher
+    from isapca.rows import Rows
+
+_CHASE_ROWS = 128  # a limit runs ahead of a change while that shows, as if for this long
+
+
+def accept(watcher: "Watcher", name: "str | None") -> None:
+    names, rows = list(watcher.names), watcher.commission // 2
+    if name is not None and name not in names:
+        raise ValueError("there is no channel %r" % (name,))
+    channels = range(len(names)) if name is None else [names.index(name)]
+    for alarm in watcher.alarms.open[:]:
+        if alarm.channel in channels:
+            watcher.alarms.close(alarm, "accepted")
+            watcher.alarms.spent.pop(alarm.channel, None)
+            if alarm.why in ("high", "low"):
+                watcher.moving.append(alarm)
+    if name is None:
+        watcher.left = max(watcher.left, rows)
+        watcher.regroup()
+    else:
+        watcher.homeless.add(channels[0])
+        watcher.settle(channels[0], rows)
+
+
+def move(watcher: "Watcher", rows: "Rows") -> None:
+    """An accepted level takes its ranges and the model's mean along, so it is watched as keenly as the old one."""
+    while watcher.moving:
+        alarm = watcher.moving.pop()
+        channel, readings = alarm.channel, sorted(column(rows, watcher.n_channels, alarm.channel))
+        if readings:
+            mean = readings[len(readings) // 2]
+            watcher.ranges.origin[channel] += mean - watcher.model.scaler.mean(channel)
+            kernels.current().put(watcher.ranges.value.level, 0, channel, 0)
+            watcher.rescale(channel, mean, alarm.scale)
+
+
+def smallest_changes(watcher: "Watcher") -> "list[float | None]":
+    ranges, changes = watcher.ranges, []
+    chase = 1 if watcher.learning == "frozen" else 1 + ranges.widening(_CHASE_ROWS)
+
+    def room(signal: "Signal", channel: int) -> float:
+        low, high = ranges.limits(signal, channel)
+        level = kernels.current().get(signal.level, 0, channel)
+        return max(high - level, level - low) * ranges.scale[channel] * chase
+
+    for channel in range(watcher.n_channels):
+        change = None
+        if not (watcher.left or channel in watcher.stale or ranges.modes[channel] >= SETTLING):
+            change = room(ranges.value, channel)
+            if not watcher.unsettled:
+                change = min(change, room(ranges.residual, channel) / watcher.residuals.share(channel))
+        changes.append(change)
+        kernels.current().poll()
+    return changes
