@@ -49,7 +49,7 @@ print(json.dumps({"heaps": heaps, "alarms": alarms, "rows": node.pipeline.pca.n_
 
 
 def on_micropython(blocks: int, channels: int = 16, heap: str = "400k") -> dict:
-    given = blocks, channels, benching.settings(4, checkpoint=60, monitor={})
+    given = blocks, channels, benching.settings(4, checkpoint=60, monitor={"learning": "frozen"})
     script = f"{payload.script('bench')}\nBLOCKS, CHANNELS, SETTINGS = {given!r}\n{LONG_RUN}"
     return json.loads(runtimes.run("unix", script, heap=heap))
 
