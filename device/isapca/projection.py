@@ -64,7 +64,7 @@ class IntegerProjection:
         return matrix(scores, self._weights.count)
 
     def _chunk(self, rows: Rows) -> array:
-        kernel, k, count, width = kernels.current(), self._weights.count, rows.count, len(self._mean)
+        kernel, k, width = kernels.current(), self._weights.count, len(self._mean)
         block, saturated, missing = kernel.scale(rows, self._mean, self._scale, self._offset, self._block)
         outside = []
         for channel in set(saturated + missing):
