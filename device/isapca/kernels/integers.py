@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 NAME = "integers"
 _FACTOR_BITS = 15  # of a gain, and of the unit vectors while they are being made
+_MOST_CHANNELS = 512  # with more, a score could overflow
 _SATURATED, _MISSING = 1, 2  # a channel's flags
 
 
@@ -94,6 +95,8 @@ def scale(
     if len(rows.values) < width * rows.count:
         raise ValueError("%d values are not %d rows of %d" % (len(rows.values), rows.count, width))
     if not out or out.length != rows.count:
+        if width > _MOST_CHANNELS:
+            raise ValueError("the integer kernels take %d channels at most, not %d" % (_MOST_CHANNELS, width))
         out = out or Stack(width, rows.count, BLOCK_BITS)
         out.reshape(width, rows.count)
         out.flags = bytearray(width)
