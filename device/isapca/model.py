@@ -31,6 +31,7 @@ _LEAST_UNEXPLAINED = 1e-4  # rounding hides less
 # Turning changes what scores mean. So the pull towards sparse loadings weakens once refreshes are this many rows apart.
 _TURN_ROWS, _LEAST_PULL = 256, 0.25
 _EXCESS = 1.5  # by which the variance that the basis has met may exceed what the scaler now holds
+_MOST_GAIN = 2  # for what has been learned of a channel whose scale shrinks, since that was mostly rounding
 _ROUGH = 0.12  # the unexplained share of the variance from which `sparsity` applies in full
 
 # The model is refreshed each time its age has grown by a quarter, but at least 16 times in a half-life and once in
@@ -67,6 +68,7 @@ class Model:
         kernel = kernels.current()
         self.n_components, self.width, self.half_life, self.sparsity = n_components, width, half_life, sparsity
         self.scaler = scaler or Scaler(width)
+        self.scaler.listeners["model"] = self.rescaled
         self.largest_score = LIMIT * sqrt(width)
         self.moments = kernel.zeros(n_components, width, bits_for(LIMIT * self.largest_score))
         self.products, self.loadings, basis = (kernel.zeros(n_components, width, UNIT_BITS) for _ in range(3))
@@ -171,34 +173,43 @@ class Model:
         self.see(rows)
         for _ in range(_START_STEPS):
             self.gather(rows)
-            self._step(1.0)
+            kernels.current().blend(self.moments, self.products, 1 / rows.count, 1.0)
+            self._read_basis()
             self.begin()
 
-    def _step(self, share: float) -> None:
-        kernel = kernels.current()
-        kernel.blend(self.moments, self.products, share / self.gathered, share)
-        self.basis, self.variances = kernel.orthonormalise(self.moments, self.basis)
+    def _read_basis(self) -> None:
+        self.basis, self.variances = kernels.current().orthonormalise(self.moments, self.basis)
         self._projected = False
 
     def refresh(self) -> None:
         """Takes in what has been gathered, which must be something."""
         kernel, rows, half_life = kernels.current(), self.gathered, self.half_life
         share = max(EAGER * rows / (self.age + EAGER * rows), forgotten(EAGER * rows, half_life))
-        self._step(share)
+        kernel.blend(self.moments, self.products, share / rows, share)
         self.total += share * (sum(kernel.unpack(self.squares)) / rows - self.total)
-        self._sparsify()
         half_life = half_life and max(half_life, _SCALE_HALF_LIFE)
         self.scaler.survey(rows, max(rows / (self.age + rows), forgotten(rows, half_life)))
         # What was gathered while the scales were far too small would count for too much, and be slow to fade.
         fair = _EXCESS * sum(kernel.unpack(self.scaler.variance))
         if self.total > fair:
             kernel.blend(self.moments, self.moments, 0, 1 - fair / self.total)
-            self.variances, self.total = [variance * fair / self.total for variance in self.variances], fair
+            self.total = fair
+        self._read_basis()
+        self._sparsify()
         # From three half-lives on, forgetting sets every share.
         self.age, self.gathered = min(self.age + rows, int(3 * (half_life or _OLDEST)), _OLDEST), 0
         self.refreshes += 1
         self._fresh = False
         self.begin()
+
+    def rescaled(self, channel: int, gain: float, shift: float) -> None:
+        """Takes what has been learned of a channel to its new scale."""
+        kernel, gain = kernels.current(), min(gain, _MOST_GAIN)
+        if self.age:
+            self.total = max(0.0, self.total + (gain - 1) * kernel.get(self.scaler.variance, 0, channel))
+            for stack in self.moments, self.products:
+                for i in range(self.n_components):
+                    kernel.put(stack, i, channel, kernel.get(stack, i, channel) * gain)
 
     def _sparsify(self) -> None:
         kernel = kernels.current()

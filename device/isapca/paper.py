@@ -64,6 +64,9 @@ class Paper(Model):
         self.refreshes += 1
         self._fresh = False
 
+    def rescaled(self, channel: int, gain: float, shift: float) -> None:
+        """The weights have no unit."""
+
     def _fit(self, rows: "Rows", restrain: "Callable[[Stack], object] | None") -> None:
         for _ in range(_WIDENINGS):
             if not self.scaler.admit(rows, self.age):

@@ -192,13 +192,13 @@ class Scaler:
         kernel, old_origin, old_scale = kernels.current(), self.origin[channel], self.scale[channel]
         self.origin[channel], self.scale[channel] = origin, max(scale, FINEST * abs(origin), SMALLEST)
         gain, shift = old_scale / self.scale[channel], (old_origin - self.origin[channel]) / self.scale[channel]
+        for listener in self.listeners.values():
+            listener(channel, gain, shift)
         get, put = kernel.get, kernel.put
         put(self.offset, 0, channel, max(-LIMIT, min(get(self.offset, 0, channel) * gain + shift, LIMIT)))
         if variance is None:
             variance = get(self.variance, 0, channel) * gain * gain
         put(self.variance, 0, channel, variance)
-        for listener in self.listeners.values():
-            listener(channel, gain, shift)
         kernel.poll()
 
 

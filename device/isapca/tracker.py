@@ -29,7 +29,6 @@ class Tracker(Model):
         self._centred: Stack = None
         self._weights: Stack = None
         self._count = 0
-        scaler.listeners["tracker"] = self._moved
 
     def begin(self) -> None:
         super().begin()
@@ -50,7 +49,7 @@ class Tracker(Model):
         kernel.cross(self._recency(count), block, self._shift)
         kernel.blend(self.centre, self._shift, max(count / seen, forgotten(count, MEAN_HALF_LIFE * self.half_life)))
         for channel in scaler.strays:
-            self._moved(channel, 1, 0)
+            self.rescaled(channel, 1, 0)
 
     def _recency(self, count: int) -> "Stack":
         """Forgetting row by row leaves the mean where the block ended, which is where the next one starts."""
@@ -65,7 +64,7 @@ class Tracker(Model):
     def stacks(self) -> "dict[str, Stack]":
         return dict(super().stacks(), centre=self.centre, quick_squares=self.squares)
 
-    def _moved(self, channel: int, gain: float, shift: float) -> None:
-        """Follows a change of coordinates, but no further out than a scaled reading can be."""
+    def rescaled(self, channel: int, gain: float, shift: float) -> None:
+        """The centre follows, but no further out than a scaled reading can be. The rest is soon forgotten."""
         kernel = kernels.current()
         kernel.put(self.centre, 0, channel, max(-LIMIT, min(kernel.get(self.centre, 0, channel) * gain + shift, LIMIT)))

@@ -29,7 +29,7 @@ CORRECTED_GAP, STEP, ERROR, MEND = 5, 17, 18, 29  # contexts, around those of th
 # These count in 512ths of a scale. An estimate that would be further than its channel's reach from the reading is
 # mended, in steps of MEND_STEP. A channel that rests within _LOPSIDED of an end of its range moves in bursts: its scale
 # swells while those are frequent, so its reach is shorter.
-_REACH, _BURST_REACH, _LOPSIDED, MEND_STEP = 2048, 1024, 512, 1024
+_REACH, _BURST_REACH, _LOPSIDED, MEND_STEP = 1792, 1024, 512, 1024
 # A score's squared step, as a multiple of the variance that the model leaves for each component. Rounding then adds
 # about a tenth of this to the error.
 _COARSENESS = 1.7
