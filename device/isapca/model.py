@@ -30,7 +30,6 @@ EAGER = 1.5  # a power step goes only part of the way, so new rows count this mu
 _LEAST_UNEXPLAINED = 1e-4  # rounding hides less
 # Turning changes what scores mean. So the pull towards sparse loadings weakens once refreshes are this many rows apart.
 _TURN_ROWS, _LEAST_PULL = 256, 0.25
-_EXCESS = 1.5  # by which the variance that the basis has met may exceed what the scaler now holds
 _MOST_GAIN = 2  # for what has been learned of a channel whose scale shrinks, since that was mostly rounding
 _ROUGH = 0.12  # the unexplained share of the variance from which `sparsity` applies in full
 
@@ -189,11 +188,6 @@ class Model:
         self.total += share * (sum(kernel.unpack(self.squares)) / rows - self.total)
         half_life = half_life and max(half_life, _SCALE_HALF_LIFE)
         self.scaler.survey(rows, max(rows / (self.age + rows), forgotten(rows, half_life)))
-        # What was gathered while the scales were far too small would count for too much, and be slow to fade.
-        fair = _EXCESS * sum(kernel.unpack(self.scaler.variance))
-        if self.total > fair:
-            kernel.blend(self.moments, self.moments, 0, 1 - fair / self.total)
-            self.total = fair
         self._read_basis()
         self._sparsify()
         # From three half-lives on, forgetting sets every share.
@@ -207,9 +201,8 @@ class Model:
         kernel, gain = kernels.current(), min(gain, _MOST_GAIN)
         if self.age:
             self.total = max(0.0, self.total + (gain - 1) * kernel.get(self.scaler.variance, 0, channel))
-            for stack in self.moments, self.products:
-                for i in range(self.n_components):
-                    kernel.put(stack, i, channel, kernel.get(stack, i, channel) * gain)
+            for i in range(self.n_components):
+                kernel.put(self.moments, i, channel, kernel.get(self.moments, i, channel) * gain)
 
     def _sparsify(self) -> None:
         kernel = kernels.current()

@@ -32,7 +32,7 @@ CORRECTED_GAP, STEP, ERROR, MEND = 5, 17, 18, 29  # contexts, around those of th
 _REACH, _BURST_REACH, _LOPSIDED, MEND_STEP = 1792, 1024, 512, 1024
 # A score's squared step, as a multiple of the variance that the model leaves for each component. Rounding then adds
 # about a tenth of this to the error.
-_COARSENESS = 1.7
+_COARSENESS = 1.4
 _USUAL_ROWS = 32
 
 
