@@ -15,7 +15,7 @@ import binascii
 from array import array
 from isapca.rows import Rows
 from wire_rig import Sender
-sender = Sender(10, 2, {max_error!r})
+sender = Sender(10, 3, {max_error!r})
 with open("rows", "rb") as file:
     for count in {counts!r}:
         values = array("f", file.read(40 * count))
