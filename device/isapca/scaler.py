@@ -81,13 +81,12 @@ class Scaler:
 
     def apply(self, rows: "Rows", out: "Stack") -> "Stack":
         """A missing reading counts as the mean of its channel's other readings in the block."""
-        kernel = kernels.current()
-        block, saturated, self.missing = kernel.scale(rows, self.origin, self.scale, self.offset, out)
+        out, saturated, self.missing = kernels.current().scale(rows, self.origin, self.scale, self.offset, out)
         if saturated or self.strays:
-            self.strays = self._find(block, saturated)
+            self.strays = self._find(out, saturated)
         if self.missing:
-            kernel.fill(block, self.missing, MISSING)
-        return block
+            kernels.current().fill(out, self.missing, MISSING)
+        return out
 
     def _find(self, block: "Stack", channels: "list[int]") -> "dict[int, Sequence[int]]":
         strays: dict[int, Sequence[int]] = {}

@@ -62,14 +62,17 @@ def use(name: str, why: str = "set by the program") -> None:
 
 def current() -> "Kernels":
     """The set in use: integers wherever they run. Its `NAME` says which it is, and `reason` why."""
-    if _current is None:
+    return _current or _choose()
+
+
+def _choose() -> "Kernels":
+    try:
+        use("integers", "viper is here")
+    except ImportError as error:
         try:
-            use("integers", "viper is here")
-        except ImportError as error:
-            try:
-                use("arrays", "numpy" if sys.implementation.name == "cpython" else str(error))
-            except ImportError as other:
-                raise ImportError("ISAPCA needs viper or ulab: %s; %s" % (error, other))
+            use("arrays", "numpy" if sys.implementation.name == "cpython" else str(error))
+        except ImportError as other:
+            raise ImportError("ISAPCA needs viper or ulab: %s; %s" % (error, other))
     return _current
 
 

@@ -91,22 +91,26 @@ def unfixed(integers: array, out: Stack, bits: int) -> Stack:
 def scale(
     rows: "Rows", origin: array, scales: array, offset: Stack, out: "Stack | None"
 ) -> "tuple[Stack, list[int], list[int]]":
-    width = len(origin)
+    if not out or out.length != rows.count or len(rows.values) < len(origin) * rows.count:
+        out = _new_block(rows, len(origin), out)
+    seen = viper.scale(rows.values, 0, out, origin, scales, offset.data)
+    poll()
+    return (out, _flagged(out.flags, _SATURATED), _flagged(out.flags, _MISSING)) if seen else (out, [], [])
+
+
+def _new_block(rows: "Rows", width: int, out: "Stack | None") -> Stack:
     if len(rows.values) < width * rows.count:
         raise ValueError("%d values are not %d rows of %d" % (len(rows.values), rows.count, width))
-    if not out or out.length != rows.count:
-        if width > _MOST_CHANNELS:
-            raise ValueError("the integer kernels take %d channels at most, not %d" % (_MOST_CHANNELS, width))
-        out = out or Stack(width, rows.count, BLOCK_BITS)
-        out.reshape(width, rows.count)
-        out.flags = bytearray(width)
-    seen = viper.scale(rows.values, 0, out.data, out.flags, rows.count, width, origin, scales, offset.data, SPARE_BITS)
-    poll()
-    return out, _flagged(out.flags, seen & _SATURATED), _flagged(out.flags, seen & _MISSING)
+    if width > _MOST_CHANNELS:
+        raise ValueError("the integer kernels take %d channels at most, not %d" % (_MOST_CHANNELS, width))
+    out = out or Stack(width, rows.count, BLOCK_BITS)
+    out.reshape(width, rows.count)
+    out.flags = bytearray(width)
+    return out
 
 
 def _flagged(flags: bytearray, flag: int) -> "list[int]":
-    return [channel for channel in range(len(flags)) if flags[channel] & flag] if flag else []
+    return [channel for channel in range(len(flags)) if flags[channel] & flag]
 
 
 def beyond(block: Stack, channel: int, limit: float) -> "list[int]":
@@ -123,36 +127,27 @@ def fill(block: Stack, channels: "list[int]", limit: float) -> None:
 def mix(weights: Stack, stack: Stack, out: Stack) -> Stack:
     if out.length != stack.length or out.count != weights.count:
         out.reshape(weights.count, stack.length)
-    down = weights.bits + stack.bits - out.bits
-    viper.mix(stack.data, 0, weights.data, weights.stride, 1, out.data, out.count, stack.count, out.stride, down, 0,
-              SPARE_BITS)  # fmt: skip
+    viper.mix(0, 0, weights, out, stack, 0)
     poll()
     return out
 
 
 def subtract(block: Stack, loadings: Stack, scores: Stack) -> None:
-    down = loadings.bits + scores.bits - block.bits
-    viper.mix(scores.data, 0, loadings.data, 1, loadings.stride, block.data, block.count, scores.count, block.stride,
-              down, -1, SPARE_BITS)  # fmt: skip
+    viper.mix(0, 0, loadings, block, scores, -1)
     poll()
 
 
 def cross(left: Stack, right: Stack, sums: Stack) -> None:
-    down = left.bits + right.bits - sums.bits
-    viper.cross(left.data, right.data, sums.data, left.count, right.count, left.stride, down, SPARE_BITS)
+    viper.cross(left.data, right.data, left, right, sums)
     poll()
 
 
 def moments(block: Stack, sums: Stack, squares: Stack) -> None:
-    up, down = sums.bits - block.bits, 2 * block.bits - squares.bits
-    viper.moments(block.data, 0, sums.data, squares.data, block.count, block.stride, up, down)
+    viper.moments(block.data, 0, block, sums, squares)
 
 
 def outside(block: Stack, lows: array, highs: array) -> "list[int]":
-    channels, j = [], -1
-    while (j := viper.outside(block.data, 0, lows, highs, j + 1, block.count, block.length)) < block.count:
-        channels.append(j)
-    return channels
+    return viper.outside(block.data, 0, block, lows, highs)
 
 
 def column(block: Stack, channel: int) -> array:

@@ -2,11 +2,12 @@
 
 Viper holds only a function's first two variables in registers, so those are the pointers that the loop walks. Vectors
 are padded with zeros to a multiple of 8 elements. `spare` is portable.SPARE_BITS. A loop runs while a difference is not
-zero, because viper makes longer and slower code of a comparison.
+zero, because viper makes longer and slower code of a comparison. What runs for every block takes stacks and not their
+fields, because MicroPython puts the frame of a caller that holds over 11 values on the heap, which is slow.
 """
 
 # Viper refuses `-> None`.
-# mypy: allow-untyped-defs, allow-incomplete-defs, disable-error-code="index"
+# mypy: allow-untyped-defs, allow-incomplete-defs, disable-error-code="index, attr-defined"
 
 from isapca.kernels.portable import SPARE_BITS
 
@@ -60,22 +61,30 @@ def shift(p: ptr32, down: int, count: int, spare: int):
 
 
 @micropython.viper
-def mix(
-    x: ptr32, w: int, weights: ptr32, across: int, along: int, out: ptr32,
-    count: int, terms: int, stride: int, down: int, keep: int, spare: int,
-):  # fmt: skip
-    """Writes weighted sums of `x`'s vectors over 2**down, or with `keep` at -1 takes them from `out`.
+def mix(x: ptr32, w: int, factors: object, result: object, vectors: object, keep: int):
+    """Writes weighted sums of `vectors` to `result`. With `keep` at -1 it takes them from it, and by transposed weights.
 
-    A result's weights are `along` apart, and the next one's start `across` further on. Eight elements at a time are
-    summed in variables, which viper reaches sooner than `out`.
+    Eight elements at a time are summed in variables, which viper reaches sooner than the result.
     """
+    spare = int(SPARE_BITS)
+    weights = ptr32(factors.data)
+    out = ptr32(result.data)
+    x = ptr32(vectors.data)
+    terms = int(vectors.count)
+    down = int(factors.bits) + int(vectors.bits) - int(result.bits)
+    # A sum's weights are `along` apart, and the next one's start `across` further on.
+    across = int(factors.stride)
+    along = 1
+    if keep:
+        along = across
+        across = 1
     first = int(x)
-    step = 4 * stride
+    step = 4 * int(vectors.stride)
     along *= 4
     half = ((1 << down) >> 1) << spare
     down += spare
     sign = (keep | 1) << spare
-    for _ in range(count):
+    for _ in range(int(result.count)):
         start = first
         end = int(weights) + along * terms
         while first + step - start:
@@ -112,8 +121,13 @@ def mix(
 
 
 @micropython.viper
-def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int, down: int, spare: int):
-    """Adds dot products over 2**down. Each eight terms must add up within 31 bits."""
+def cross(a: ptr32, b: ptr32, left: object, right: object, sums: object):
+    """Adds dot products. `a` and `b` are the two sides' data, and each eight terms must add up within 31 bits."""
+    spare = int(SPARE_BITS)
+    out = ptr32(sums.data)
+    others = int(right.count)
+    stride = int(left.stride)
+    down = int(left.bits) + int(right.bits) - int(sums.bits)
     start = int(a)
     first = int(b)
     up = spare
@@ -122,7 +136,7 @@ def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int, 
         down = 0
     half = (1 << down) >> 1
     down += spare
-    for _ in range(count):
+    for _ in range(int(left.count)):
         end = start + 4 * stride
         b = ptr32(first)
         at = out
@@ -144,9 +158,14 @@ def cross(a: ptr32, b: ptr32, out: ptr32, count: int, others: int, stride: int, 
 
 
 @micropython.viper
-def moments(p: ptr32, total: int, sums: ptr32, squares: ptr32, count: int, stride: int, up: int, down: int):
-    """Adds each vector's sum times 2**up, and its sum of squares over 2**down, 2 or more. Elements are under 2**14."""
-    down -= 1
+def moments(p: ptr32, total: int, block: object, totals: object, energies: object):
+    """Elements are under 2**14. `totals` has at least their bits of fraction, and `energies` under twice as many."""
+    sums = ptr32(totals.data)
+    squares = ptr32(energies.data)
+    count = int(block.count)
+    stride = int(block.stride)
+    up = int(totals.bits) - int(block.bits)
+    down = 2 * int(block.bits) - int(energies.bits) - 1
     half = 1 << down
     for i in range(count):
         total = 0
@@ -164,11 +183,13 @@ def moments(p: ptr32, total: int, sums: ptr32, squares: ptr32, count: int, strid
 
 
 @micropython.viper
-def outside(p: ptr32, x: int, lows: ptr32, highs: ptr32, first: int, count: int, length: int) -> int:
-    """The first vector from `first` on with an element outside its pair of limits, or `count`."""
-    step = 4 * ((length + 7) & -8)
-    start = int(p) + first * step
-    for i in range(first, count):
+def outside(p: ptr32, x: int, block: object, lows: ptr32, highs: ptr32):
+    """A list of the vectors with an element outside their pair of limits."""
+    found = []
+    length = int(block.length)
+    step = 4 * int(block.stride)
+    start = int(p)
+    for i in range(int(block.count)):
         p = ptr32(start)
         start += step
         end = int(p) + 4 * length
@@ -190,8 +211,8 @@ def outside(p: ptr32, x: int, lows: ptr32, highs: ptr32, first: int, count: int,
             seen = (x - low) | (high - x) | seen
             p = ptr32(int(p) + 4)
         if (seen >> 31) & 1:
-            return i
-    return count
+            found.append(i)
+    return found
 
 
 @micropython.viper
@@ -353,11 +374,13 @@ def gram_schmidt(v: ptr32, w: ptr32, index: int, stride: int, room: int, spare: 
 
 
 @micropython.viper
-def scale(
-    raw: ptr32, x: int, out: ptr32, flags: ptr8, count: int, width: int,
-    origins: ptr32, scales: ptr32, offsets: ptr32, spare: int,
-) -> int:  # fmt: skip
+def scale(raw: ptr32, x: int, block: object, origins: ptr32, scales: ptr32, offsets: ptr32) -> int:
     """Float32 rows to one vector per channel in units of 2**-9. `flags` gets 1 for saturated, and 2 for missing."""
+    spare = int(SPARE_BITS)
+    out = ptr32(block.data)
+    flags = ptr8(block.flags)
+    count = int(block.length)
+    width = int(block.count)
     table = int(ptr8(_SHIFTS)) + 256
     first = int(raw)
     step = 4 * width

@@ -93,23 +93,31 @@ class Encoder:
 
     def block(self, rows: "Rows", model: "Model", score: "float | None" = None, state: "str | None" = None) -> None:
         """Sends the rows that the model saw last, with the monitor's peak score and state."""
-        if rows.count > MAX_ROWS or rows.count * len(self._names) > MAX_SAMPLES:
-            raise ValueError("the wire cannot carry a block of %d rows of %d" % (rows.count, len(self._names)))
         if model is not self._model:
             self._model, self._coder = model, None  # frees the old one first
             self._coder = self._new_coder(self._writer, model)
             self._key_due = self.blocks
-        if self.blocks >= self._key_due or not 0 <= rows.slot - self._slot < 1 << 27 or self._coder.wants_key:
-            self._begin_key(rows.slot)
-            seed = 0
+        self._begin(rows)
+        if rows.gaps or rows.slot != self._slot or rows.count != self._count or state != self._state:
+            self._changes(rows, state)
         else:
-            self._writer.begin(frames.DELTA | self.blocks & 127)
-            seed = frames.seed_of(self._boot, self.blocks)
-        self._header(rows, score, state)
+            self._writer.put(CHANGES, 0)
+        if state:
+            self._verdict(score)
         self._coder.encode(rows)
-        self._send(frames.seal(self._writer.finish(), seed))
+        self._send(frames.seal(self._writer.finish(), self._seed))
         self.blocks += 1
         self._rows += rows.count
+        self._slot += rows.count
+
+    def _begin(self, rows: "Rows") -> None:
+        if rows.count > MAX_ROWS or rows.count * len(self._names) > MAX_SAMPLES:
+            raise ValueError("the wire cannot carry a block of %d rows of %d" % (rows.count, len(self._names)))
+        if self.blocks >= self._key_due or not 0 <= rows.slot - self._slot < 1 << 27 or self._coder.wants_key:
+            self._begin_key(rows.slot)
+        else:
+            self._writer.begin(frames.DELTA | self.blocks & 127)
+            self._seed = frames.seed_of(self._boot, self.blocks)
 
     def _begin_key(self, slot: int) -> None:
         self._introduce()
@@ -120,10 +128,10 @@ class Encoder:
         coder.restart()
         self._writer.poll()
         self._key_due, self._slot = self.blocks + KEY_BLOCKS, slot
-        self._count = self._score = 0
+        self._count = self._score = self._seed = 0
         self._state: str | None = None
 
-    def _header(self, rows: "Rows", score: "float | None", state: "str | None") -> None:
+    def _changes(self, rows: "Rows", state: "str | None") -> None:
         put, count, gaps = self._writer.put, rows.count, rows.gaps
         if rows.slot != self._slot:
             gaps = ((0, rows.slot - self._slot),) + tuple(gaps)
@@ -131,7 +139,6 @@ class Encoder:
         if count != self._count:
             self._count = count
             put(NUMBER, count)
-        self._slot += count
         if gaps:
             put(NUMBER, len(gaps))
             for row, missed in gaps:
@@ -142,11 +149,12 @@ class Encoder:
         if state != self._state:
             self._state = state
             put(NUMBER, STATES.index(state))
-        if state:
-            # Rounding up keeps a score on its side of 1.
-            code = ceil(8 * log(min(score, 1e9), 2)) + 32 if score and score > 0.0625 else 0
-            put(SCORE, code - self._score)
-            self._score = code
+
+    def _verdict(self, score: "float | None") -> None:
+        # Rounding up keeps a score on its side of 1.
+        code = ceil(8 * log(min(score, 1e9), 2)) + 32 if score and score > 0.0625 else 0
+        self._writer.put(SCORE, code - self._score)
+        self._score = code
 
     def event(self, event: dict) -> None:
         """`event` has "kind" and "slot", and "boot" if it is from an earlier start."""

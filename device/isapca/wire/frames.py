@@ -34,12 +34,14 @@ def pack(body: bytes) -> bytes:
 
 def seal(body: memoryview, seed: int) -> bytearray:
     """Like `pack` for a body with room for its CRC at the end. A board is slow to allocate, so this does it once."""
-    size = len(body)
-    struct.pack_into("<I", body, size - 4, binascii.crc32(body[:-4], seed))
+    struct.pack_into("<I", body, len(body) - 4, binascii.crc32(body[:-4], seed))
     # Only deltas are common enough for an opening delimiter to cost anything.
-    start = int(body[0] < DELTA)
-    out = bytearray(start + size + size // 254 + 2)
-    end = stuff(0, start, body, size, out) + 1
+    return _stuffed(body, int(body[0] < DELTA))
+
+
+def _stuffed(body: memoryview, start: int) -> bytearray:
+    out = bytearray(start + len(body) + len(body) // 254 + 2)
+    end = stuff(0, start, body, len(body), out) + 1
     return out if end == len(out) else out[:end]
 
 

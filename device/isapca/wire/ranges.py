@@ -9,6 +9,8 @@ from isapca.wire.publisher import grid_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from isapca.model import Model
     from isapca.wire.publisher import Publisher
     from isapca.wire.writer import Writer
@@ -45,23 +47,26 @@ class Ranges:
             for upper in 0, 1:
                 self._limit(j, upper)
 
-    def widen(self, key: bool) -> "list[int]":
+    def widen(self, key: bool) -> "Sequence[int]":
         """Sends the ends that the model's block has passed, or in a key all. Returns their channels."""
-        kernel, block, last = kernels.current(), self._model.block, -1
-        channels = list(range(self._model.width)) if key else kernel.outside(block, *self.limits)
+        self._last = -1
+        channels = range(self._model.width) if key else kernels.current().outside(self._model.block, *self.limits)
         for j in channels:
-            readings = kernel.column(block, j)
-            for upper, reading in enumerate((min(readings), max(readings))):
-                passed = reading > self.limits[1][j] if upper else reading < self.limits[0][j]
-                if passed:
-                    self._note(j, upper, reading)
-                if passed or key:
-                    self._writer.put(RANGE_GAP, 2 * j + upper - last)
-                    self._send(j, upper, key)
-                    last = 2 * j + upper
-            self._writer.poll()
+            self._widen_channel(j, key)
         self._writer.put(RANGE_GAP, 0)
         return channels
+
+    def _widen_channel(self, j: int, key: bool) -> None:
+        readings = kernels.current().column(self._model.block, j)
+        for upper, reading in enumerate((min(readings), max(readings))):
+            passed = reading > self.limits[1][j] if upper else reading < self.limits[0][j]
+            if passed:
+                self._note(j, upper, reading)
+            if passed or key:
+                self._writer.put(RANGE_GAP, 2 * j + upper - self._last)
+                self._send(j, upper, key)
+                self._last = 2 * j + upper
+        self._writer.poll()
 
     def _note(self, j: int, upper: int, reading: int) -> None:
         scaler = self._model.scaler

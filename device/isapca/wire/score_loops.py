@@ -115,12 +115,14 @@ def quantise(p: int, x: int, scores: ptr32, stride: int, rows: int, coder: objec
 
 
 @micropython.viper
-def levels(j: int, x: int, coder: object, sums: ptr32, squares: ptr32, rows: int, down: int, spare: int) -> int:
+def levels(j: int, x: int, coder: object, rows: int, down: int, spare: int) -> int:
     """Moves each channel's level to the mean of its residuals, and sets `lows` and `highs` within reach of it.
 
     The residuals' squares have `down` bits of fraction fewer than their product would. Returns the sum of the squared
     errors that are left, with those bits, over the number of channels.
     """
+    sums = ptr32(coder.sums)
+    squares = ptr32(coder.squares)
     held = ptr32(coder.levels)
     biases = ptr32(coder.publisher.biases)
     reaches = ptr32(coder.reaches)

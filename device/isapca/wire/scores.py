@@ -18,8 +18,6 @@ from isapca.wire.score_loops import correct, levels, quantise, step_of  # noqa: 
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from isapca.model import Model
     from isapca.rows import Rows
     from isapca.wire.writer import Writer
@@ -77,13 +75,17 @@ class ScoreCoder:
         key = self.publisher.key
         if self.publisher.publish():
             self._follow(rows.count)
-        self._set_reaches(self._ranges.widen(key))
+        for j in self._ranges.widen(key):
+            self._set_reach(j)
         if rows.count != self._rows:
             self._rows, self.step = rows.count, step_of(level_code(self.code, rows.count))
+            self._stride = kernels.current().stride(rows.count)
             self._bits = min(bits_for(rows.count * 4 * LIMIT * LIMIT), 2 * BLOCK_BITS - 1)
         self._send_scores()
         error = self._send_levels() - self._mend()
-        self._correct(rows)
+        if self._model.scaler.strays or self._model.scaler.missing:
+            self._correct(rows)
+        self.writer.put(CORRECTED_GAP, 0)
         self._send_error(error)
 
     def _follow(self, rows: int) -> None:
@@ -96,18 +98,17 @@ class ScoreCoder:
         self.code, self._rows = code, 0
         self._slack = step_of(level_code(code, _USUAL_ROWS)) >> 1  # by which a range may lag
         self._ranges.follow(self._slack)
-        self._set_reaches(range(self.width))
+        for j in range(self.width):
+            self._set_reach(j)
 
-    def _set_reaches(self, channels: "Iterable[int]") -> None:
+    def _set_reach(self, j: int) -> None:
         lows, highs = self._ranges.limits
-        for j in channels:
-            self.reaches[j] = _BURST_REACH if min(-lows[j], highs[j]) < _LOPSIDED + self._slack else _REACH
+        self.reaches[j] = _BURST_REACH if min(-lows[j], highs[j]) < _LOPSIDED + self._slack else _REACH
 
     def _send_scores(self) -> None:
-        kernel = kernels.current()
-        scores = kernel.fixed(self._scores, BLOCK_BITS)
-        quantise(0, 0, scores, kernel.stride(self._rows), self._rows, self, SPARE_BITS)
-        self._model.subtract(self.publisher.loadings, kernel.unfixed(scores, self._scores, BLOCK_BITS))
+        scores = kernels.current().fixed(self._scores, BLOCK_BITS)
+        quantise(0, 0, scores, self._stride, self._rows, self, SPARE_BITS)
+        self._model.subtract(self.publisher.loadings, kernels.current().unfixed(scores, self._scores, BLOCK_BITS))
 
     def _send_levels(self) -> int:
         """Returns a channel's mean squared error over the block, with `_bits` of fraction."""
@@ -115,10 +116,8 @@ class ScoreCoder:
         kernel.clear(self._sums, BLOCK_BITS)
         kernel.clear(self._squares, self._bits)
         kernel.moments(self._model.block, self._sums, self._squares)
-        return self._levels(kernel.fixed(self._sums, BLOCK_BITS), kernel.fixed(self._squares, self._bits))
-
-    def _levels(self, sums: array, squares: array) -> int:
-        return levels(0, 0, self, sums, squares, self._rows, 2 * BLOCK_BITS - self._bits, SPARE_BITS)
+        self.sums, self.squares = kernel.fixed(self._sums, BLOCK_BITS), kernel.fixed(self._squares, self._bits)
+        return levels(0, 0, self, self._rows, 2 * BLOCK_BITS - self._bits, SPARE_BITS)
 
     def _mend(self) -> int:
         """Moves the estimates that are out of reach of their readings. Returns the error that this removes."""
@@ -149,13 +148,11 @@ class ScoreCoder:
     def _correct(self, rows: "Rows") -> None:
         """Sends what the block could not hold: missing readings, and strays exactly as they were."""
         scaler, last = self._model.scaler, -1
-        if scaler.strays or scaler.missing:
-            words, marks = words_of(rows.values), bytearray(rows.count)
-            for j in sorted(set(scaler.missing + list(scaler.strays))):
-                for row in scaler.strays.get(j, ()):
-                    marks[row] = 1
-                self.writer.put(CORRECTED_GAP, j - last)
-                correct(0, 0, words, j, self.width, rows.count, marks, self)
-                self.writer.poll()
-                last = j
-        self.writer.put(CORRECTED_GAP, 0)
+        words, marks = words_of(rows.values), bytearray(rows.count)
+        for j in sorted(set(scaler.missing + list(scaler.strays))):
+            for row in scaler.strays.get(j, ()):
+                marks[row] = 1
+            self.writer.put(CORRECTED_GAP, j - last)
+            correct(0, 0, words, j, self.width, rows.count, marks, self)
+            self.writer.poll()
+            last = j

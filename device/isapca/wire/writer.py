@@ -21,10 +21,19 @@ _WORST = 56  # bytes for one token and the end of a frame
 
 
 @micropython.viper
-def _code(
-    span: int, word: int, tokens: ptr32, at: int, end: int, state: ptr32, odds: ptr16, out: ptr8, room: int, spare: int
-) -> int:
-    """Codes tokens from index `at` to `end`, or until `room` bytes are used, and returns the index it reached."""
+def _code(span: int, word: int, writer: object, at: int, spare: int) -> int:
+    """Codes the writer's tokens from index `at`, for a few milliseconds or until its bytes are nearly full.
+
+    Returns the index that it reached.
+    """
+    tokens = ptr32(writer.tokens)
+    state = ptr32(writer.state)
+    odds = ptr16(writer.odds)
+    out = ptr8(writer.out)
+    room = int(writer.room)
+    end = at + 2 * int(writer.waiting)
+    if end > tokens[0]:
+        end = tokens[0]
     low = state[0]
     span = state[1]
     used = state[2]
@@ -181,16 +190,17 @@ class Writer:
 
     def __init__(self) -> None:
         self.tokens = array("i", [1])
-        self._state = array("i", [0, 0, 0])  # the interval's start and length, and the bytes used
-        self._out = bytearray(4 * _WORST)
-        self._odds = array("H", bytes(16 * CONTEXTS))
+        self.state = array("i", [0, 0, 0])  # the interval's start and length, and the bytes used
+        self.out = bytearray(4 * _WORST)
+        self.room = len(self.out) - _WORST
+        self.odds = array("H", bytes(16 * CONTEXTS))
         # Loops flush, and so poll, past this index. As plain Python on a board they are slow.
         self.waiting = 2 * _SLACK if _NATIVE else 32
         self.restart()
         self.reserve(0)
 
     def restart(self) -> None:
-        fill(self._odds, len(self._odds), EVEN_ODDS)
+        fill(self.odds, len(self.odds), EVEN_ODDS)
         self.poll = kernels.current().poll
 
     def reserve(self, count: int) -> None:
@@ -210,25 +220,25 @@ class Writer:
             self.flush()
 
     def flush(self) -> None:
-        tokens, at = self.tokens, 1
-        while at < tokens[0]:
-            if self._state[2] > len(self._out) - _WORST:
-                self._out = self._out + bytes(len(self._out) >> 1)
-            end = min(tokens[0], at + 2 * self.waiting)
-            at = _code(0, 0, tokens, at, end, self._state, self._odds, self._out, len(self._out) - _WORST, SPARE_BITS)
+        at = 1
+        while at < self.tokens[0]:
+            if self.state[2] > self.room:
+                self.out = self.out + bytes(len(self.out) >> 1)
+                self.room = len(self.out) - _WORST
+            at = _code(0, 0, self, at, SPARE_BITS)
             self.poll()
-        tokens[0] = 1
+        self.tokens[0] = 1
 
     def begin(self, kind: int, head: bytes = b"") -> None:
         """Starts a frame's body with this byte and then these."""
-        state = self._state
+        state = self.state
         state[0], state[1], state[2] = 0, 1 << 28, 1
-        self._out[0] = kind
+        self.out[0] = kind
         if head:
             state[2] += len(head)
-            self._out[1 : state[2]] = head
+            self.out[1 : state[2]] = head
 
     def finish(self) -> memoryview:
         """The body, which holds until the next `begin`, and four spare bytes. A reader supplies zeros after it."""
         self.flush()
-        return memoryview(self._out)[: _close(self._state, self._out) + 4]
+        return memoryview(self.out)[: _close(self.state, self.out) + 4]
