@@ -138,7 +138,7 @@ def subtract(block: Stack, loadings: Stack, scores: Stack) -> None:
 
 
 def cross(left: Stack, right: Stack, sums: Stack) -> None:
-    viper.cross(left.data, right.data, left, right, sums)
+    viper.cross(0, 0, left, right, sums)
     poll()
 
 

@@ -62,7 +62,7 @@ def shift(p: ptr32, down: int, count: int, spare: int):
 
 @micropython.viper
 def mix(x: ptr32, w: int, factors: object, result: object, vectors: object, keep: int):
-    """Writes weighted sums of `vectors` to `result`. With `keep` at -1 it takes them from it, and by transposed weights.
+    """Writes weighted sums of `vectors` to `result`. With `keep` at -1 it takes them from it, weights transposed.
 
     Eight elements at a time are summed in variables, which viper reaches sooner than the result.
     """
@@ -121,40 +121,48 @@ def mix(x: ptr32, w: int, factors: object, result: object, vectors: object, keep
 
 
 @micropython.viper
-def cross(a: ptr32, b: ptr32, left: object, right: object, sums: object):
-    """Adds dot products. `a` and `b` are the two sides' data, and each eight terms must add up within 31 bits."""
-    spare = int(SPARE_BITS)
-    out = ptr32(sums.data)
-    others = int(right.count)
-    stride = int(left.stride)
-    down = int(left.bits) + int(right.bits) - int(sums.bits)
-    start = int(a)
-    first = int(b)
-    up = spare
-    if down < 0:
-        up -= down
-        down = 0
-    half = (1 << down) >> 1
-    down += spare
+def cross(x: ptr32, total: int, left: object, right: object, sums: object):
+    """Adds dot products, eight terms at a time, which must add up within 31 bits. The left's are held in variables."""
+    y = ptr32(left.data)
+    first = int(ptr32(right.data))
+    out = int(ptr32(sums.data))
+    step = 4 * int(right.stride)
+    size = step * int(right.count)
+    up = int(SPARE_BITS)
+    down = int(left.bits) + int(right.bits) - int(sums.bits) + up
+    if down < up:
+        up += up - down
+        down = int(SPARE_BITS)
+    half = (1 << down) >> (up + 1)
     for _ in range(int(left.count)):
-        end = start + 4 * stride
-        b = ptr32(first)
-        at = out
-        last = first + 4 * stride * others
-        while last - int(b):
-            a = ptr32(start)
-            total = at[0]
-            while end - int(a):
-                total = ((
-                    a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
-                    + a[4] * b[4] + a[5] * b[5] + a[6] * b[6] + a[7] * b[7] + half
-                ) << up >> down) + total  # fmt: skip
-                a = ptr32(int(a) + 32)
-                b = ptr32(int(b) + 32)
-            at[0] = total
-            at = ptr32(int(at) + 4)
-        start = end
-        out = ptr32(int(out) + 4 * ((others + 7) & -8))
+        start = first
+        while first + step - start:
+            a = y[0]
+            b = y[1]
+            c = y[2]
+            d = y[3]
+            e = y[4]
+            f = y[5]
+            g = y[6]
+            h = y[7]
+            x = ptr32(start)
+            end = start + size
+            at = ptr32(out)
+            while end - int(x):
+                total = x[0] * a + half
+                total = x[1] * b + total
+                total = x[2] * c + total
+                total = x[3] * d + total
+                total = x[4] * e + total
+                total = x[5] * f + total
+                total = x[6] * g + total
+                total = (x[7] * h + total) << up >> down
+                at[0] = at[0] + total
+                x = ptr32(int(x) + step)
+                at = ptr32(int(at) + 4)
+            y = ptr32(int(y) + 32)
+            start += 32
+        out += 4 * int(sums.stride)
 
 
 @micropython.viper
