@@ -92,7 +92,8 @@ class Model:
         if not self._fresh:
             self.see(rows)
         if not self._projected:
-            self._tame()
+            if self.scaler.strays:
+                self._tame()
             self._scores, self._projected = kernels.current().mix(self.basis, self.block, self._scores), True
         return self._scores
 
@@ -155,14 +156,15 @@ class Model:
         return stacks
 
     def _measure(self, restrain: "Callable[[Stack], object] | None") -> None:
-        self._tame()
+        if self.scaler.strays:
+            self._tame()
         if restrain:
             restrain(self.block)
         kernels.current().moments(self.block, self.scaler.sums, self.scaler.squares)
 
     def _tame(self) -> None:
         # Where channels are taken as they are, a large value is part of the answer, and only saturates.
-        if self.scaler.strays and self.scaler.standardize:
+        if self.scaler.standardize:
             kernels.current().fill(self.block, list(self.scaler.strays), LIMIT)
 
     def _start(self, rows: "Rows") -> None:

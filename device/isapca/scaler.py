@@ -171,14 +171,14 @@ class Scaler:
         low = 1 / slack
         kernel.blend(self.offset, self.sums, share / rows)
         kernel.blend(self.variance, self.squares, share / rows, share)
-        offsets, variances = kernel.unpack(self.offset), kernel.unpack(self.variance)
-        for channel, wanted in enumerate(self.wanted(variances)):
-            if not (low < wanted < slack and -_OFF_CENTRE < offsets[channel] < _OFF_CENTRE) and wanted:
-                scale = self.scale[channel]
-                mean, new = self.origin[channel] + offsets[channel] * scale, scale * sqrt(wanted)
-                if wanted > low or not self._still(channel):
-                    self.resize(channel, mean, new)
-                    changed = True
+        offsets, wanted = kernel.unpack(self.offset), self.wanted(kernel.unpack(self.variance))
+        channels = {channel for channel, square in enumerate(wanted) if not low < square < slack}
+        if max(offsets) > _OFF_CENTRE or min(offsets) < -_OFF_CENTRE:
+            channels.update([channel for channel, offset in enumerate(offsets) if abs(offset) > _OFF_CENTRE])
+        for channel in channels:
+            if wanted[channel] > low or (wanted[channel] and not self._still(channel)):
+                self.resize(channel, self.mean(channel), self.scale[channel] * sqrt(wanted[channel]))
+                changed = True
         return changed
 
     def wanted(self, variances: array) -> "Sequence[float]":

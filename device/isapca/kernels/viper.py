@@ -92,9 +92,8 @@ def mix(x: ptr32, w: int, factors: object, result: object, vectors: object, keep
             x = ptr32(start)
             weight = weights
             while end - int(weight):
-                w = weight[0]
+                w = weight[0] * sign
                 if w:
-                    w *= sign
                     a = x[0] * w + a
                     b = x[1] * w + b
                     c = x[2] * w + c
