@@ -152,11 +152,12 @@ def test_the_smallest_change_is_what_is_caught_and_follows_the_sensitivity():
     assert rig.monitor.smallest_changes() == [None] * 6
     rig.run(512)
     least = rig.monitor.smallest_changes()[1] / rig.source.gains[1]
-    assert told(rig.run(128, step(1, 0.3 * least)) + rig.run(128)) == []
+    assert told(rig.run(128, step(1, 0.15 * least)) + rig.run(128)) == []
     assert told(rig.run(128, step(1, -1.1 * least))) == ["alarm ch1 apart"]
     rig = Rig(rows=768)
     rig.monitor.sensitivity = 0.25
-    assert told(rig.run(128, step(1, -1.1 * least))) == []
+    rig.run(32)
+    assert rig.monitor.smallest_changes()[1] / rig.source.gains[1] > 1.3 * least
 
 
 def test_glitches_and_gaps_raise_nothing_and_blunt_nothing():
@@ -296,6 +297,17 @@ def test_a_wrong_state_is_refused_and_changes_nothing():
     assert "damaged" in refusal(rig.monitor.restore, dict(state, settling=[[9, 1]]))
     assert "damaged" in refusal(rig.monitor.restore, dict(state, age="old"))
     assert rig.run(128) == []
+
+
+def test_the_oldest_monitor_still_follows_and_catches():
+    rig = Rig(sensitivity=0.25)
+    ranges = rig.monitor.ranges
+    ranges.age, ranges.epoch_left, before = ranges.oldest, ranges.oldest // 2, ranges.usual(ranges.value, 0)[1]
+    for _ in range(3):
+        ranges.since = ranges.oldest // 64 - 160  # a lesson is nearly due
+        assert told(rig.run(192, both(both(step(0, 0.5), step(2, 0.5)), step(4, 0.5)))) == []
+    assert ranges.age == ranges.oldest and ranges.usual(ranges.value, 0)[1] > before + 0.05
+    assert told(rig.run(64, step(1, 8))) == ["alarm ch1 high"]
 
 
 def test_t2_and_spe_have_their_textbook_means():

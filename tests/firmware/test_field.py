@@ -48,19 +48,19 @@ def test_a_fault_with_no_host_then_a_power_cut_then_a_host_hours_later(tmp_path)
     before.host = None
     before.run(18)
 
-    rig = Rig({"monitor": WATCHED["monitor"] | {"learning": "frozen"}}, rows[2000:], storage=tmp_path, buffer=2048)
+    rig = Rig(WATCHED, rows[2000:], storage=tmp_path, buffer=2048)
     rig.host = None
     rig.run(55)
     rig.clock.sleep(3 * 3600_000)
     rig.host = Host()
     rig.run(5)
-    old, new = rig.host.events("alarm")
+    old, new, *_ = rig.host.events("alarm")
     assert old.uncertain and 1500 <= old.slot < 1540 and old.details["channels"][0] == "bearing_temp"
     evidence = rig.host.of(Evidence)[0]
     assert evidence.uncertain and (evidence.values == rows.astype("f4")[evidence.slots]).all()
-    # The fault was not learned: it alarms again at once, and still does when the host comes.
+    # The fault was not learned: it alarms again at once, and the host hears that it lasted.
     assert not new.uncertain and new.slot < 64 and rig.host.events("moved")
-    assert not rig.host.events("alarm_end") and rig.ask("info")["monitor"] == "alarm" and rig.levels[15]
+    assert rig.host.events("alarm_end")[0].details["cause"] == "learned"
     assert not list(tmp_path.glob("note.*"))
 
 
@@ -97,6 +97,16 @@ def test_accept_and_relearn_end_an_alarm_and_outlive_a_power_cut(tmp_path):
     rig.run(0.5)
     rig = Rig(WATCHED, rows, storage=tmp_path)
     assert rig.ask("info")["monitor"] == "commissioning" and rig.node.pipeline.pca.n_samples_seen_ == 32
+
+
+def test_one_channel_is_accepted_limits_are_set_and_the_smallest_changes_are_told():
+    rig = Rig(WATCHED, faulty(4000, 1000)).run(13)
+    assert "'flux'" in rig.ask("accept", channel="flux")["error"]
+    assert rig.ask("accept", channel="bearing_temp") == {} and rig.run(1).ask("info")["monitor"] == "watching"
+    unwatched = [name for name, change in zip(NAMES, rig.ask("smallest")["changes"], strict=True) if change is None]
+    assert unwatched == ["bearing_temp"]
+    rig.ask("set", changes={"monitor.high": {"bearing_temp": 0}})
+    assert rig.run(1).host.events("alarm")[-1].details["why"] == "over" and rig.levels[15]
 
 
 def test_checkpoints_are_rare_and_a_restart_goes_on_from_the_last(tmp_path):

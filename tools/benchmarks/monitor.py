@@ -5,154 +5,166 @@ import copy
 import json
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
-from isapca.monitor import Monitor
-from isapca_host.monitoring import Scorecard, Verdicts, faulty, judge, train
+from isapca.monitor import Monitor, alarms, ranges, residuals
+from isapca_host.monitoring import judge, train
 from isapca_sim.datasets import open_dataset
-from tools import runtimes
+from tools import runtimes, streams
+from tools.benchmarks import faults
+from tools.benchmarks.faults import Blame
 
 FAULT_ROW = 160  # in each Tennessee Eastman run
+COLUMNS = "In alarm | Alarms | Step | Ramp | Noise | Apart"
 ON_BOARD = """
 import gc, json, time
 from array import array
-from isapca import kernels
+from isapca import kernels, models
 from isapca.monitor import Monitor
+from isapca.monitor.watcher import Watcher
 from isapca.rows import Rows
 kernels.use({kernels!r})
 ticks = getattr(time, "ticks_us", lambda: time.monotonic_ns() // 1000)
-values, monitor, spent = array("f", range(32 * {d})), Monitor({d}, {k}), []
+values = array("f", range(32 * {d}))
+rows, model = Rows(memoryview(values), 32), models.create({k}, {d})
+monitor = Monitor({d}, {k}) if {detailed} else Watcher(model, True, [""] * {d})
 with open("rows.bin", "rb") as file:
     while file.readinto(values):
-        gc.collect()
-        start = ticks()
-        monitor.watch(Rows(memoryview(values), 32), {detailed})
-        spent.append(ticks() - start)
-        print(json.dumps(monitor.scores if {detailed} else spent[-1]))
+        if {detailed}:
+            monitor.update([values[row * {d} : (row + 1) * {d}] for row in range(32)])
+            print(json.dumps(monitor.scores))
+        else:
+            gc.collect()
+            model.see(rows)
+            start = ticks()
+            monitor.watch(rows)
+            print(ticks() - start)
+            model.learn(rows)
 """
 
 
-def pump(data: Path) -> np.ndarray:
-    return open_dataset(data / "skab/anomaly-free/anomaly-free.csv").read().values
+def read(path: Path, rows: slice = slice(None), drop: tuple[str, ...] = ()) -> np.ndarray:
+    values = open_dataset(path, drop=list(drop), missing=["?"]).read().values[rows]
+    return values[np.isfinite(values).all(1)]
 
 
+@cache
+def healthy(data: Path, held_out: bool) -> dict[str, np.ndarray]:
+    """Streams that nobody has labelled, and that are taken to be healthy. The held-out ones had no part in tuning."""
+    power = read(data / "household-power/household_power_consumption.csv.gz")[:, -7:]
+    office = [read(data / "occupancy-detection" / name)[:, -6:-1] for name in ("datatest2.txt", "datatraining.txt")]
+    if held_out:
+        later = {f"power, from row {start:,}": power[start : start + 20_000] for start in (100_000, 200_000)}
+        return later | {"office, another week": office[1], "plant": streams.load(data, "plant")[0]}
+    tuned = {name: streams.load(data, name)[0] for name in ("building", "air", "pump", "home")}
+    return tuned | {"power": power[:20_000], "office": office[0]}
+
+
+@cache
 def tennessee_runs(data: Path) -> tuple[np.ndarray, list[np.ndarray]]:
     """The training rows, and the 22 test runs, of which the first is normal."""
     folder = data / "tep-braatz"
     return np.loadtxt(folder / "d00.dat").T, [np.loadtxt(folder / f"d{fault:02}_te.dat") for fault in range(22)]
 
 
-def alarms(verdicts: Verdicts) -> list[dict]:
-    return [event for event in verdicts.events if event["kind"] == "alarm"]
+@cache
+def engines(data: Path) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The first 40 cycles of 30 turbofans, and the whole lives of 50 others."""
+    table = np.loadtxt(data / "turbofan/train_FD001.txt.gz")
+    lives = [table[table[:, 0] == engine, 5:] for engine in range(1, 101)]
+    return np.vstack([life[:40] for life in lives[:30]]), lives[50:]
 
 
-def tennessee(data: Path) -> None:
+def monitored(normal: np.ndarray | None, k: int = 0) -> Blame:
+    trained = None if normal is None else train(Monitor(normal.shape[1], k), normal)
+
+    def blame(rows: np.ndarray) -> np.ndarray:
+        names = judge(copy.deepcopy(trained) or Monitor(rows.shape[1]), rows).channel
+        return np.array([int(name[2:]) if name else -1 for name in names])
+
+    return blame
+
+
+def cells(figures: np.ndarray) -> str:
+    share, count, *caught = figures
+    return " | ".join([f"{share:.1%}", f"{count:.1f}", *("-" if np.isnan(x) else f"{x:.0%}" for x in caught)])
+
+
+def line(data: Path, method: Callable[..., Blame]) -> str:
+    """A method's mean figures on the healthy streams, and its figures on the engines and on Tennessee Eastman."""
+    field = np.nanmean([faults.measure(method(None), rows) for rows in healthy(data, False).values()], axis=0)
+    normal, lives = engines(data)
+    worn = [alarm >= 0 for alarm in map(method(normal), lives)]
+    warned, early = sum(alarm[50:-5].any() for alarm in worn), sum(alarm[:50].any() for alarm in worn)
     normal, runs = tennessee_runs(data)
-    monitor = train(Monitor(52, 11), normal)
-    scores = np.array([judge(copy.deepcopy(monitor), run).score for run in runs])
-    scaled = (np.array(runs) - normal.mean(0)) / normal.std(0)
-    _, singular, axes = np.linalg.svd((normal - normal.mean(0)) / normal.std(0), full_matrices=False)
-    along = scaled @ axes[:11].T
-    t2, spe = ((along / singular[:11]) ** 2).sum(2), ((scaled - along @ axes[:11]) ** 2).sum(2)
-    raised = [values > np.sort(values[0])[-10] for values in (t2, spe, scores)] + [scores > 1]
+    raised = np.array(list(map(method(normal, 11), runs))) >= 0
+    false = np.r_[raised[0], raised[1:, :FAULT_ROW].ravel()].mean()
+    return f"{cells(field)} | {warned} ({early}) | {raised[1:, FAULT_ROW:].mean():.0%} ({false:.1%}) |"
 
-    def cell(flags: np.ndarray) -> str:
-        six = np.flatnonzero(np.convolve(flags, np.ones(6), "valid") == 6)
-        return f"{100 * flags.mean():.0f} ({six[0] if len(six) else '-'})"
 
-    print("| Fault | T2 | SPE | Monitor | Monitor, own limit |\n|---|---|---|---|---|")
-    for fault in range(1, 22):
-        print(f"| {fault} |", " | ".join(cell(flags[fault, FAULT_ROW:]) for flags in raised), "|")
-    print("| Mean |", " | ".join(f"{100 * flags[1:, FAULT_ROW:].mean():.1f}" for flags in raised), "|")
-    healthy = [np.r_[flags[0], flags[1:, :FAULT_ROW].ravel()] for flags in raised]
-    print("| Healthy rows |", " | ".join(f"{100 * flags.mean():.1f}" for flags in healthy), "|")
+def without_pca() -> AbstractContextManager:
+    return patch.object(residuals.Residuals, "take", lambda self, values: values.fill(0))
+
+
+def table(data: Path, methods: dict[str, tuple[Callable[..., Blame], AbstractContextManager]]) -> None:
+    print(f"| | {COLUMNS} | Engines | Tennessee Eastman |\n" + "|---" * 9 + "|")
+    for name, (method, change) in methods.items():
+        with change:
+            print(f"| {name} | {line(data, method)}", flush=True)
+
+
+def compare(data: Path) -> None:
+    table(
+        data,
+        {
+            "Plain limits": (faults.plain_limits, nullcontext()),
+            "Classic T2 and SPE": (faults.classic, nullcontext()),
+            "This monitor, PCA off": (monitored, without_pca()),
+            "This monitor": (monitored, nullcontext()),
+        },
+    )
+
+
+def ablate(data: Path) -> None:
+    changes = {
+        "Roughness": patch.object(ranges, "ROUGHNESS", (4, 1e4, 0, 1)),
+        "The lean of the limits": patch.object(ranges, "VALUE", (*ranges.VALUE[:3], 1)),
+        "Wider margins in youth": patch.object(ranges, "YOUTH", 0),
+        "Following a drift": patch.object(ranges, "WIDENING", 0),
+        "Forgetting": patch.object(ranges, "_EPOCH", 1 << 29),
+        "Learning lasting states": patch.object(alarms.Alarms, "_spent", lambda *_: 0),
+        "Learning states that return": patch.object(alarms, "RETURNS", 1e9),
+        "Learning from passing alarms": patch.object(alarms, "PASSING", 0),
+        "Leaving suspects out": patch.object(residuals, "_MOST_SUSPECTS", 0),
+    }
+    table(data, {name: (monitored, change) for name, change in changes.items()})
+
+
+def field(data: Path) -> None:
+    print(f"| Stream | Rows x channels | {COLUMNS} | Plain limits: in alarm | Alarms |\n" + "|---" * 10 + "|")
+    for name, rows in (healthy(data, False) | healthy(data, True)).items():
+        ours, plain = (faults.measure(method(None), rows) for method in (monitored, faults.plain_limits))
+        print(f"| {name} | {len(rows):,} x {rows.shape[1]} | {cells(ours)} | {cells(plain[:2])} |", flush=True)
 
 
 def skab(data: Path) -> None:
     files = [open_dataset(path).read() for path in sorted((data / "skab").glob("*/[0-9]*.csv"))]
+    fault = np.concatenate([file.labels[400:] for file in files if file.labels is not None]) != 0
     for sensitivity in 0.25, 0.5, 1, 2:
-        card = Scorecard()
-        for file in files:
-            assert file.labels is not None
-            monitor = train(Monitor(8, sensitivity=sensitivity), file.values[:400])
-            card.add(judge(monitor, file.values[400:]).alarm, faulty(file.labels[400:]))
-        print("Sensitivity {}: F1 {f1:.3f}, false alarms {false_alarm_rate:.1%}".format(sensitivity, **card.figures()))
+        new = partial(Monitor, 8, sensitivity=sensitivity)
+        alarm = np.concatenate([judge(train(new(), file.values[:400]), file.values[400:]).alarm for file in files])
+        f1 = 2 * (alarm & fault).sum() / (alarm.sum() + fault.sum())
+        print(f"Sensitivity {sensitivity}: F1 {f1:.3f}, false alarms {alarm[~fault].mean():.1%}")
 
 
-def simulated(width: int, causes: int, rows: int, seed: int = 0) -> np.ndarray:
-    """Steady causes with a lag-one correlation of 0.9, in channels with a fifth as much noise."""
-    rng = np.random.default_rng(seed)
-    drive = rng.normal(size=(rows, causes))
-    for row in range(1, rows):
-        drive[row] = 0.9 * drive[row - 1] + 0.19**0.5 * drive[row]
-    return drive @ rng.normal(size=(causes, width)) / causes**0.5 + 0.2 * rng.normal(size=(rows, width))
-
-
-def healthy(data: Path) -> None:
-    normal, runs = tennessee_runs(data)
-    streams = {"pump": [pump(data)], "Tennessee Eastman": [runs[0]] + [run[:FAULT_ROW] for run in runs[1:]]}
-    streams |= {f"simulated, d={d}": [simulated(d, 6, 26_000, seed) for seed in range(4)] for d in (8, 128)}
-    for name, parts in streams.items():
-        cells = []
-        for sensitivity in 0.5, 1, 2:
-            monitor = Monitor(parts[0].shape[1], 11 if parts[0] is runs[0] else 4, sensitivity=sensitivity)
-            if parts[0] is runs[0]:
-                train(monitor, normal)
-            found = [judge(copy.deepcopy(monitor), part) for part in parts]
-            rows = sum(part.watched.sum() for part in found)
-            events, flagged = sum(len(alarms(part)) for part in found), sum(part.alarm.sum() for part in found)
-            cells.append(f"{1e4 * events / rows:.1f} ({flagged / rows:.2%})")
-        print(f"| {name} | {rows:,} |", " | ".join(cells), "|")
-
-
-def starts(data: Path) -> Iterator[tuple[str, Monitor, np.ndarray, np.ndarray]]:
-    """Monitors that are watching real normal data, the rows that follow, and the whole record's deviations."""
-    rows = pump(data)
-    for start in 3008, 4992, 6016:
-        judge(monitor := Monitor(8), rows[:start])
-        yield "pump", monitor, rows[start:], rows.std(0)
-    normal, runs = tennessee_runs(data)
-    yield "Tennessee Eastman", train(Monitor(52, 11), normal), runs[0], runs[0].std(0)
-
-
-def blame(data: Path) -> None:
+def simulated(width: int, causes: int, rows: int) -> np.ndarray:
     rng = np.random.default_rng(0)
-    faults = {
-        "step": lambda: np.full(320, 4),
-        "ramp": lambda: np.arange(320) / 40,
-        "noise": lambda: rng.normal(0, 3, 320),
-    }
-    outcomes: dict[tuple[str, str], list[bool | None]] = {}
-    for name, monitor, rows, deviations in starts(data):
-        for kind, fault in faults.items():
-            for channel, deviation in enumerate(deviations):
-                changed = rows[:320].copy()
-                changed[:, channel] += deviation * fault()
-                found = alarms(judge(copy.deepcopy(monitor), changed))
-                named = found[0]["channels"][0] == f"ch{channel}" if found else None
-                outcomes.setdefault((name, kind), []).append(named)
-    for (name, kind), results in outcomes.items():
-        print(f"| {name} | {kind} | {len(results)} | {len(results) - results.count(None)} | {results.count(True)} |")
-
-
-def ramp(data: Path) -> None:
-    """For each channel, the slowest of ever slower ramps that raises an alarm on it."""
-    noise = np.random.default_rng(0).normal(size=(10_240, 8))
-    for name, rows in ("pump", pump(data)), ("simulated", simulated(8, 3, 10_240)), ("white noise", noise):
-        judge(monitor := Monitor(8), rows[:3008])
-        slowest = []
-        for channel, deviation in enumerate(rows.std(0)):
-            caught = np.inf
-            for slope in 32 * 2 ** (-np.arange(14) / 2):
-                changed = rows[3008:7008].copy()
-                changed[:, channel] += deviation * slope * np.arange(4000) / 1000
-                if (judge(copy.deepcopy(monitor), changed).channel == f"ch{channel}").sum() < 200:
-                    break
-                caught = slope
-            slowest.append(caught)
-        print(f"| {name} |", " | ".join(f"{slope:.1f}" for slope in np.quantile(slowest, [0, 0.5, 1])), "|")
+    return rng.normal(size=(rows, causes)) @ rng.normal(size=(causes, width)) + 0.3 * rng.normal(size=(rows, width))
 
 
 def on_board(runtime: str, kernels: str, rows: np.ndarray, k: int, detailed: bool) -> np.ndarray:
@@ -161,23 +173,29 @@ def on_board(runtime: str, kernels: str, rows: np.ndarray, k: int, detailed: boo
     return np.array([json.loads(line) for line in printed.splitlines()]).ravel()
 
 
-def agreement(data: Path, runtime: str, kernels: str) -> None:
+def faulty_streams(data: Path) -> Iterator[tuple[str, np.ndarray]]:
+    for name, rows in healthy(data, False).items():
+        yield f"{name} with steps", faults.planted(rows, "step", 0)[0]
     normal, runs = tennessee_runs(data)
-    rows = pump(data)
-    rows[6000:6500, 4] += 4 * rows[:, 4].std()
-    streams = {"pump with a step": (rows, 4)}
-    streams |= {f"Tennessee Eastman {n}": (np.vstack([normal, runs[0], runs[n]]), 11) for n in (5, 10, 19, 21)}
-    for name, (rows, k) in streams.items():
-        theirs = on_board(runtime, kernels, rows, k, True)[1024:] > 1
-        ours = judge(Monitor(rows.shape[1], k), rows).alarm[1024:][: len(theirs)]
-        print(f"{name}: {(ours == theirs).mean():.2%} of {len(ours):,} rows agree; {ours.mean():.0%} are alarms")
+    yield from ((f"Tennessee Eastman {n}", np.vstack([normal, runs[0], runs[n]])) for n in (5, 10, 19, 21))
+
+
+def agreement(data: Path, runtime: str, kernels: str) -> None:
+    same = []
+    for name, rows in faulty_streams(data):
+        monitor = Monitor(rows.shape[1])
+        theirs = on_board(runtime, kernels, rows, monitor.n_components, True)[1024:] > 1
+        ours = judge(monitor, rows).alarm[1024:][: len(theirs)]
+        same.append(ours == theirs)
+        print(f"{name}: {same[-1].mean():.2%} of {len(ours):,} rows agree; {ours.mean():.0%} are alarms", flush=True)
+    print(f"All: {np.concatenate(same).mean():.2%}")
 
 
 def speed(runtime: str | None, kernels: str) -> None:
     for d, k in (8, 3), (52, 4), (128, 5):
         if runtime:
-            spent = on_board(runtime, kernels, simulated(d, k, 1536), k, False)
-            print(f"d={d}, k={k}: {spent[32:].mean() / 32:.0f} us a row, {spent[:32].mean() / 32:.0f} in commissioning")
+            spent = on_board(runtime, kernels, simulated(d, k, 1536), k, False) / 32
+            print(f"d={d}, k={k}: {spent[32:].mean():.0f} us a row, {spent[:32].mean():.0f} in commissioning")
         else:
             rows, monitor = simulated(d, k, 51_200), Monitor(d, k)
             start = time.process_time()
@@ -186,10 +204,10 @@ def speed(runtime: str | None, kernels: str) -> None:
 
 
 def main() -> None:
-    on_data: dict[str, Callable[[Path], None]] = {f.__name__: f for f in (tennessee, skab, healthy, blame, ramp)}
+    on_data: dict[str, Callable[[Path], None]] = {f.__name__: f for f in (compare, field, ablate, skab)}
     parser = argparse.ArgumentParser(prog="python -m tools.benchmarks.monitor", description=__doc__)
     parser.add_argument("topic", choices=[*on_data, "agreement", "speed"])
-    parser.add_argument("data", type=Path, nargs="?", help="a folder with skab/ and tep-braatz/")
+    parser.add_argument("data", type=Path, nargs="?", help="the folder of public datasets")
     parser.add_argument("--runtime", help="unix, wasm or a Pico image; speed without one is CPython's")
     parser.add_argument("--kernels", choices=["integers", "arrays"], default="integers")
     args = parser.parse_args()

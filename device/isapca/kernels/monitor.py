@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 GROUP = 4  # rows that are pooled into one value: the fewest whose median ignores a wild reading
 CAP = 4  # no input counts for a higher score, so a burst weighs little and an alarm ends soon after its fault
-FLOOR = 0.035  # standard deviations of its channel: the least margin of any signal
+FLOOR = 0.044  # standard deviations of its channel: the least margin of any signal
 
 # A channel's mode. Each is scored less readily than the one before.
 ALARMED, WATCHED, SETTLING, LOST = 0, 1, 2, 3
@@ -24,6 +24,9 @@ _loaded: "dict[str, Kernels]" = {}
 def current() -> "Kernels":
     """The monitor's half of the set in use."""
     name = kernels.current().NAME
-    if name not in _loaded:
-        _loaded[name] = __import__("isapca.kernels.monitor_" + name, None, None, ["pool"])
+    return _loaded.get(name) or _load(name)
+
+
+def _load(name: str) -> "Kernels":
+    _loaded[name] = __import__("isapca.kernels.monitor_" + name, None, None, ["track"])
     return _loaded[name]

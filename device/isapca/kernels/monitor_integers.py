@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from isapca.monitor.ranges import Ranges, Signal
     from isapca.rows import Rows
 
+_SCORE_UNIT = ldexp(1, -SCORE_BITS)
 _FLOOR = int(ldexp(FLOOR, BITS))
 
 
@@ -34,12 +35,8 @@ def steps(block: "Stack", out: "Stack") -> "Stack":
 
 
 def track(series: "Stack", offset: "Stack | None", signal: "Signal", ranges: "Ranges") -> float:
-    highest = _track(series.data, 0, series.length, series.count, offset.data if offset else 0, signal.level.data,
-                     signal.edges.data, signal.peaks.data, signal.scores.data, signal.smoothing, signal.scored,
-                     signal.stretch, signal.lean, ranges.resolution.data, ranges.modes, ranges.worst.data, _FLOOR,
-                     SPARE_BITS)  # fmt: skip
     integers.poll()
-    return ldexp(highest, -SCORE_BITS)
+    return _track(0, 0, series, offset, signal, ranges) * _SCORE_UNIT
 
 
 def approach(stack: "Stack", target: "Stack", up: float, down: float) -> None:
@@ -56,7 +53,8 @@ def above(stack: "Stack", bounds: "Stack") -> "list[int]":
 
 def vector(stack: "Stack", index: int) -> "Stack":
     view = integers.zeros(0, stack.length, stack.bits)
-    view.data, view.count, view.size = memoryview(stack.data)[index * stack.stride :], 1, stack.stride
+    view.data = memoryview(stack.data)[index * stack.stride :]  # type: ignore[assignment]
+    view.count, view.size = 1, stack.stride
     return view
 
 
@@ -107,12 +105,30 @@ def _pool(p: ptr32, x: int, out: ptr32, count: int, groups: int, steps: int, spa
 
 
 @micropython.viper
-def _track(
-    p: ptr32, x: int, groups: int, count: int, offsets: ptr32, levels: ptr32, edges: ptr32, peaks: ptr32,
-    scores: ptr32, smoothing: int, scored: int, stretch: int, lean: int, resolution: ptr32, modes: ptr8, worst: ptr32,
-    floor: int, spare: int,
-) -> int:  # fmt: skip
-    """Works about the middle of each range. A score is a distance times `gain`, which spares a division for each."""
+def _track(p: ptr32, x: int, series, offset, signal, ranges) -> int:
+    """Works about the middle of each range. A score is a distance times `gain`, which spares a division for each.
+
+    It takes objects, because a Python call with so many arguments would allocate its frame.
+    """
+    p = ptr32(series.data)
+    groups = int(series.length)
+    count = int(series.count)
+    offsets = ptr32(0)
+    if offset:
+        offsets = ptr32(offset.data)
+    levels = ptr32(signal.level.data)
+    edges = ptr32(signal.edges.data)
+    peaks = ptr32(signal.peaks.data)
+    scores = ptr32(signal.scores.data)
+    smoothing = int(signal.smoothing)
+    scored = int(signal.scored)
+    stretch = int(signal.stretch)
+    lean = int(signal.lean)
+    resolution = ptr32(ranges.resolution.data)
+    worst = ptr32(ranges.worst.data)
+    modes = ptr8(ranges.modes)
+    floor = int(_FLOOR)
+    spare = int(SPARE_BITS)
     lows = (count + 7) & -8
     rounding = (1 << smoothing) >> 1
     up = spare + int(BITS) - int(BLOCK_BITS)
@@ -131,8 +147,8 @@ def _track(
         x = ((levels[channel] << spare) >> spare) - middle
         if ((cap - x) | (cap + x)) >> 31:
             x = 0 - cap if x >> 31 else cap
-        level = top = bottom = x
-        base = 0 - middle
+        top = bottom = x
+        base = rounding - middle
         if int(offsets):
             base += (offsets[channel] << spare) >> (spare + int(OFFSET_BITS) - int(BITS))
         end = int(p) + 4 * groups
@@ -141,23 +157,20 @@ def _track(
             top = 0 - cap
             bottom = cap
             while end - int(p):
-                x = ((p[0] << up) >> spare) + base
-                if ((cap - x) | (cap + x)) >> 31:
-                    x = 0 - cap if x >> 31 else cap
-                x = ((x - level + rounding) >> smoothing) + level
-                level = x
+                y = ((p[0] << up) >> spare) + base
+                if ((cap - y) | (cap + y)) >> 31:
+                    y = 0 - cap if y >> 31 else cap
+                x += (y - x) >> smoothing
                 if (top - x) >> 31:
                     top = x
                 if (x - bottom) >> 31:
                     bottom = x
-                if x >> 31:
-                    x = 0 - x
-                x *= gain
-                if (ptr32(int(p) + apart)[0] - x) >> 31:
-                    ptr32(int(p) + apart)[0] = x
+                y = (0 - x if x >> 31 else x) * gain
+                if (ptr32(int(p) + apart)[0] - y) >> 31:
+                    ptr32(int(p) + apart)[0] = y
                 p = ptr32(int(p) + 4)
         p = ptr32(end + 4 * ((0 - groups) & 7))
-        levels[channel] = level + middle
+        levels[channel] = x + middle
         if (((peaks[channel] << spare) >> spare) - top - middle) >> 31:
             peaks[channel] = top + middle
         if (((peaks[lows + channel] << spare) >> spare) + bottom + middle) >> 31:

@@ -1,8 +1,9 @@
 """Turns high scores into an alarm for each channel, and says what is wrong with it."""
 
 from isapca import kernels
+from isapca.kernels import monitor
 from isapca.kernels.monitor import GROUP
-from isapca.monitor.ranges import IN_ALARM
+from isapca.monitor.ranges import IN_ALARM, MATURE
 from isapca.monitor.sensors import column
 
 TYPE_CHECKING = False
@@ -15,10 +16,11 @@ if TYPE_CHECKING:
 _CLEAR, _CLEAR_ROWS, _LOW_ROWS = 0.8, 32, 128
 MOVED_ROWS = 1024  # an alarm that lasts so long is told again. It is also the least patience
 LASTING = 16  # a state is learned once its channel has been in alarm for 1/16 of the monitor's age
-RETURNS = 6  # or so many times: what keeps coming back is a state too
-FADE = 0.75  # of both counts, this share outlives an epoch
-LEAST_HELD = 128  # rows for which even that last alarm stays on
+RETURNS = 4  # or so many times: what keeps coming back is a state too
+FADE = 0.9  # of both counts, this share outlives an epoch
+LEAST_HELD = 128  # rows for which that last alarm stays on. If it is shorter, the next is learned at once
 PASSING = 8192  # rows. A monitor younger than this has seen little, and learns from what comes and goes by itself
+KNEE = 2  # a score. Up to here an alarm is marginal
 HUSH_ROWS = 96  # after a new alarm, the other residuals still hold its traces
 _MOST_NEW = 4  # alarms from one block, so that a stop of the whole plant floods nothing
 
@@ -47,7 +49,8 @@ class Alarms:
         self._watcher, self._ranges = watcher, watcher.ranges
         self.open: list[Alarm] = []
         self.spent: dict[int, float] = {}
-        self._hush = 0
+        self.lately: list[int] = []  # the channels that have been in alarm since the last lesson
+        self._hush, self._waited = 0, False
 
     def channels(self) -> "list[int]":
         return [alarm.channel for alarm in self.open]
@@ -59,10 +62,10 @@ class Alarms:
 
     def judge(self, rows: "Rows", highest: float) -> None:
         # With no other alarm open, the first group over the limit is where a new one began.
-        fresh, known = not self.open, self.channels()
+        fresh = not self.open
         self._hush = max(0, self._hush - rows.count)
         if highest > 1:
-            self._find(rows, known)
+            self._find(rows)
         for alarm in self.open[:]:
             if alarm.channel not in self._watcher.sensors.lost:
                 self._follow(alarm, rows, fresh)
@@ -73,37 +76,45 @@ class Alarms:
         for channel in self.spent:
             self.spent[channel] *= FADE
 
+    def hold_back(self, alarm: Alarm, share: float) -> None:
+        """Slows a channel's next lesson. The haste of youth is only for alarms that barely passed their limit."""
+        ranges = self._ranges
+        if self._watcher.learning != "always":
+            haste = max(max(ranges.age, ranges.youngest) / MATURE, (KNEE / max(1, alarm.peak)) ** 2)
+            ranges.pace(alarm.channel, share * min(1, haste))
+
     def close(self, alarm: Alarm, cause: str) -> None:
         watcher = self._watcher
         self.open.remove(alarm)
-        if watcher.learning != "always":
-            self._ranges.pace(alarm.channel, max(IN_ALARM, min(1, PASSING / (self._ranges.age + 1))))
+        self.hold_back(alarm, max(IN_ALARM, min(1, PASSING / (self._ranges.age + 1))))
         if alarm.raised:
             watcher.tell("alarm_end", alarm.channel, rows=alarm.rows, peak=round(alarm.peak, 2), cause=cause)
         watcher.regroup()
 
-    def _beyond(self, signal: "Signal", known: "list[int]") -> "list[tuple[float, int]]":
-        kernel = kernels.current()
-        found = kernel.beyond(signal.scores, 0, 1.0)
-        return [(kernel.get(signal.scores, 0, channel), channel) for channel in found if channel not in known]
+    def _beyond(self, signal: "Signal", score: float) -> "list[int]":
+        known = self.channels()
+        return [channel for channel in kernels.current().beyond(signal.scores, 0, score) if channel not in known]
 
-    def _find(self, rows: "Rows", known: "list[int]") -> None:
+    def _find(self, rows: "Rows") -> None:
         """A fault shows in every residual, so those raise one alarm at a time, and only if nothing plainer does."""
-        ranges, watcher, before = self._ranges, self._watcher, len(known)
-        for _, channel in sorted(self._beyond(ranges.value, known) + self._beyond(ranges.roughness, known))[::-1]:
-            if channel not in known:
-                known.append(channel)
-                self._begin(channel, self._plain_fault(rows, channel))
-        if len(known) == before and not self._hush and watcher.residuals.room >= 0:
-            found = [(self._oddness(channel), channel) for _, channel in self._beyond(ranges.residual, known)]
-            if found:
-                self._begin(max(found)[1], "apart")
+        ranges = self._ranges
+        for channel in set(self._beyond(ranges.value, 1) + self._beyond(ranges.roughness, 1)):
+            self._begin(channel, self._plain_fault(rows, channel))
+        over = [] if self._hush or self._watcher.residuals.room < 0 else self._beyond(ranges.residual, 1)
+        if over:
+            # The culprit may pass its limit a little after those that it has disturbed.
+            culprit = max(over if self._waited else self._beyond(ranges.residual, _CLEAR / 2), key=self._oddness)
+            self._waited = culprit not in over
+            if self._waited:
+                self._hush = _CLEAR_ROWS
+            else:
+                self._begin(culprit, "apart")
 
     def _oddness(self, channel: int) -> float:
-        """How much of the last group's squared error goes away if this channel alone is corrected."""
+        """How much of the block's mean squared error goes away if this channel alone is corrected."""
         watcher = self._watcher
-        residual = kernels.current().get(watcher.series, channel, self._ranges.groups - 1)
-        return residual * residual / watcher.residuals.share(channel)
+        total = sum(kernels.current().unpack(monitor.current().vector(watcher.series, channel)))
+        return total * total / watcher.residuals.share(channel)
 
     def _plain_fault(self, rows: "Rows", channel: int) -> str:
         ranges, (value, _, roughness) = self._ranges, self.scores(channel)
@@ -121,6 +132,7 @@ class Alarms:
         ranges, signal = self._ranges, self._signal(why)
         low, high = (ranges.in_units(signal, channel, limit) for limit in ranges.limits(signal, channel))
         self.open.append(Alarm(channel, why, low, high, ranges.scale[channel]))
+        self.lately.append(channel)
         self._hush = HUSH_ROWS
         self._watcher.regroup()
 
@@ -132,7 +144,7 @@ class Alarms:
         if ended:
             self._end(alarm)
         elif alarm.raised:
-            learned = self._spent(alarm) >= 1 and alarm.rows >= LEAST_HELD
+            learned = self._spent(alarm) >= 1 and (alarm.rows >= LEAST_HELD or self.spent.get(channel, 0) >= 1)
             if not alarm.moved and (learned or alarm.rows >= MOVED_ROWS):
                 alarm.moved = True
                 watcher.tell("moved", channel, rows=alarm.rows, peak=round(alarm.peak, 2))
@@ -144,17 +156,16 @@ class Alarms:
     def _spent(self, alarm: Alarm) -> float:
         """The share of the monitor's patience that the channel has used. At 1 its state is learned."""
         learning = self._watcher.learning
-        if learning == "frozen" or not alarm.raised:
+        if learning == "frozen":
             return 0.0
         patience = MOVED_ROWS if learning == "always" else max(MOVED_ROWS, self._ranges.age // LASTING)
         return self.spent.get(alarm.channel, 0) + max(alarm.rows / patience, 1 / RETURNS)
 
     def _end(self, alarm: Alarm) -> None:
         ranges, channel = self._ranges, alarm.channel
-        spent = self.spent[channel] = self._spent(alarm)
-        if spent >= 1:
-            ranges.take_in(channel)
-        if spent < 1 and alarm.low <= ranges.level(self._signal(alarm.why), channel) <= alarm.high:
+        if alarm.raised:
+            self.spent[channel] = self._spent(alarm)
+        if alarm.low <= ranges.level(self._signal(alarm.why), channel) <= alarm.high:
             self.close(alarm, "recovered")
             scaler = self._watcher.model.scaler
             if scaler.scale[channel] > 2 * alarm.scale:  # which would blunt the channel for many half-lives

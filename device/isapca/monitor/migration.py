@@ -4,6 +4,7 @@ from array import array
 from math import sqrt
 
 from isapca.kernels import FINEST, SMALLEST
+from isapca.monitor.ranges import YOUNGEST
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ def migrate(old: "dict[str, Any]", commission: int) -> "dict[str, Any]":
     """One that was still commissioning starts again."""
     width, ready = old["channels"], "first.version" not in old and old["left"] <= 0
     new: dict[str, Any] = {"version": 2, "channels": width, "seen": -1, "left": 0 if ready else commission}
-    new.update(age=commission * ready, since=0, epoch_left=0, unsettled=0)
+    new.update(age=commission * ready, since=0, epoch_left=0, youngest=YOUNGEST, unsettled=0)
     new.update({name: [] for name in ("alarms", "settling", "spent", "homeless", "constant")})
     new.update({name: 0 for name in ("recent", "usual", "variance", "rows", "active")})
     sides = {name: 1 for name in ("origin", "scale", "home", "steps", "longest")}

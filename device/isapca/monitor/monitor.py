@@ -101,7 +101,7 @@ class Monitor(Watcher):
 
     def blamed(self) -> "list[str]":
         """Up to three channels that are the oddest now, the worst first."""
-        ranks = {}
+        ranks: dict[int, tuple] = {}
         for alarm in self.raised():
             value, _, roughness = self.alarms.scores(alarm.channel)
             # A channel that is wrong by itself is a surer culprit than one that only disagrees with the others.
@@ -131,7 +131,9 @@ class Monitor(Watcher):
 def _limits(name: str, table: "Any") -> "dict[str, float]":
     if table is not None and not isinstance(table, dict):
         raise ValueError("%s must be a dict of limits by channel name, not %r" % (name, table))
-    return {key: require("the %s limit of %r" % (name, key), table[key], -1e30, 1e30) for key in table or ()}
+    return {
+        key: require("the %s limit of %r" % (name, key), limit, -1e30, 1e30) for key, limit in (table or {}).items()
+    }
 
 
 def _plain(value: "Any") -> "Any":

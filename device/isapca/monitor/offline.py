@@ -4,6 +4,7 @@ from isapca import kernels
 from isapca.kernels import bits_for
 from isapca.matrices import flatten
 from isapca.monitor.monitor import BLOCK
+from isapca.monitor.ranges import MATURE
 from isapca.rows import Rows
 
 TYPE_CHECKING = False
@@ -30,7 +31,7 @@ def train(monitor: "Monitor", blocks: "Callable[[], Iterable[Any]]") -> None:
         # The first reading made the model. The ranges are of what that model leaves.
         monitor.commission = seen
         monitor.start(monitor.model)
-        monitor.commission = 2 * seen
+        monitor.commission, monitor.ranges.youngest = 2 * seen, MATURE
         _read(monitor, blocks())
     finally:
         monitor.commission, monitor.limits = commission, limits

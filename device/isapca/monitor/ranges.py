@@ -17,18 +17,19 @@ if TYPE_CHECKING:
 # Each signal's smoothing (over 2**n groups), its margin on either side (in widths of its range), the share of an unused
 # range that it forgets in an epoch, and its lean. A residual's depends on the model, and forgets as that improves.
 # A value's limits lean away from its mean: the side with the long tail is where the next record will be.
-VALUE = 2, 0.42, 0.125, 1.7
-RESIDUAL = 3, 0.75, 1.0, 1.0
-ROUGHNESS = 4, 0.35, 0.125, 1.0
+VALUE = 2, 0.41, 0.125, 1.78
+RESIDUAL = 3, 0.64, 0.84, 1.0
+ROUGHNESS = 4, 0.26, 0.125, 1.0
 
-YOUTH = 600  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
-WIDENING = 24  # a range follows its signal within 1/24 of its age: no time scale has to be chosen
-YOUNGEST = 4800  # rows. No range widens faster than at this age, or a fault would be learned before it showed
-IN_ALARM = 0.08  # the pace of a channel in alarm, beside the others'
+YOUTH = 700  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
+WIDENING = 25  # a range follows its signal within 1/25 of its age: no time scale has to be chosen
+YOUNGEST = 1024  # rows. No range widens faster than at this age
+MATURE = 6400  # nor faster than at this one after training, or in an alarm: a fault would be learned before it showed
+IN_ALARM = 0.16  # the pace of a channel in alarm, beside the others'
 LEAST_LESSON = 32  # rows
 _LESSONS = 64  # in a span as long as the age. Each then has a share that rounding cannot swallow
 _EPOCH = 1024  # rows at least, and else half the age
-_PER_HALF_LIFE = 35  # the age at which a range follows with a half-life of one row
+_PER_HALF_LIFE = 36  # the age at which a range follows with a half-life of one row
 _OLDEST = 1 << 27  # rows: 11 weeks at 20 a second
 
 
@@ -59,6 +60,7 @@ class Ranges:
         self.resolution, self.worst = zeros(1, width, BITS), zeros(1, 1, SCORE_BITS)
         self.modes, self.highest_mode = bytearray([WATCHED] * width), WATCHED
         self.oldest = min(_PER_HALF_LIFE * (half_life or _OLDEST), _OLDEST)
+        self.youngest = YOUNGEST
         self.age = self.since = self.epoch_left = self.groups = 0
 
     def begin(self, rows: int) -> None:
@@ -117,7 +119,7 @@ class Ranges:
 
     def widening(self, rows: int) -> float:
         """The share of the way to its peaks that a range goes in so many rows."""
-        return WIDENING * rows / min(max(self.age, YOUNGEST), self.oldest)
+        return WIDENING * rows / min(max(self.age, self.youngest), self.oldest)
 
     def learn(self, pace: float) -> bool:
         """Widens each range towards its peaks, or all the way if it is not scored. Says whether an epoch has ended."""

@@ -28,7 +28,7 @@ class Residuals:
         self.room = 0  # for more suspects. Under 0, some of them spoil the others' residuals
 
     def leave_out(self, lost: "Collection[int]", suspects: "list[int]") -> None:
-        most = max(0, min(_MOST_SUSPECTS, self._model.width - len(lost) - self._model.n_components))
+        most = max(0, min(_MOST_SUSPECTS, (self._model.width - len(lost) - self._model.n_components + 1) // 2))
         self._left_out, self._first_suspect = list(lost) + suspects[:most], len(lost)
         self.room, self._refreshes, self._suspects = most - len(suspects), -1, {}
 
@@ -37,9 +37,15 @@ class Residuals:
         return max(1e-3, 1 - sum([loading * loading for loading in self._loadings(channel)]))
 
     def take(self, values: "Stack") -> None:
-        """Turns a series of values into their residuals. A suspect's would show in full, so it is cut to its share."""
+        """Turns a series of values into their residuals."""
         kernel, basis = kernels.current(), self._project(values)
         kernel.subtract(values, basis, self._scores)
+        if self._suspects:
+            self._take_suspects(values)
+
+    def _take_suspects(self, values: "Stack") -> None:
+        """A suspect's error would show in full, so it is cut to its usual share."""
+        kernel = kernels.current()
         for channel, (loadings, share) in self._suspects.items():
             row = monitor.current().vector(values, channel)
             kernel.subtract(row, loadings, self._scores)

@@ -45,14 +45,19 @@ class Sensors:
         if missing or self.lost:
             self._count_missing(rows, missing)
         monitor.current().count_runs(rows, self._last, self._runs)
-        for channel in self._records and list(self._records):
-            value, run = self._records[channel]
+        records = monitor.current().above(self._runs, self.longest)
+        if records or self._records or self._probes:
+            self._follow(rows, records)
+
+    def _follow(self, rows: "Rows", records: "list[int]") -> None:
+        for channel, (value, run) in list(self._records.items()):
             if kernels.current().get(self._runs, 0, channel) < run or self._last[channel] != value:
                 self._end_run(channel)
-        for channel in self._probes and list(self._probes):
+        for channel in list(self._probes):
             self._probe(rows, channel)
-        for channel in monitor.current().above(self._runs, self.longest):
+        for channel in records:
             self._extend_run(channel)
+            kernels.current().poll()
 
     def excuse(self, channel: int, age: int) -> None:
         """Takes the channel's present run for normal. If that has lasted nearly all the monitor's age, so is any."""

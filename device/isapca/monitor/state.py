@@ -14,7 +14,7 @@ VERSION = 2
 _ALARM = "channel why low high scale rows peak raised moved"
 COUNTS = (
     ("watcher", "left unsettled"),
-    ("ranges", "age since epoch_left"),
+    ("ranges", "age since epoch_left youngest"),
     ("drift", "recent usual variance rows active"),
 )
 ARRAYS = ("ranges", "origin scale home"), ("sensors", "steps")

@@ -315,8 +315,8 @@ class Watcher:
 
     def _lesson(self) -> None:
         ranges, alarms = self.ranges, self.alarms
-        for channel in alarms.channels() if self.learning != "always" else ():
-            ranges.pace(channel, IN_ALARM)
+        for alarm in alarms.open:
+            alarms.hold_back(alarm, IN_ALARM)
         for channel in self.sensors.lost:
             ranges.pace(channel, 0)
         for channel in self.settling:
@@ -325,14 +325,15 @@ class Watcher:
             alarms.forgive()
         ranges.tune(self.sensitivity)
         for channel in set(monitor.current().above(ranges.value.edges, ranges.told)):
-            if ranges.modes[channel] == WATCHED and channel not in self.settling:
-                self._creep(channel)
+            self._creep(channel)
+        alarms.lately = alarms.channels()
 
     def _creep(self, channel: int) -> None:
         ranges = self.ranges
         low, high = ranges.usual(ranges.value, channel)
         edge = high if high > kernels.current().get(ranges.told, 0, channel) else low
         value = ranges.in_units(ranges.value, channel, edge)
-        if abs(value - ranges.home[channel]) > _STEP_ROOM * self.sensors.steps[channel]:
+        known = channel in self.settling or channel in self.alarms.lately  # an alarm has said more than this would
+        if not known and abs(value - ranges.home[channel]) > _STEP_ROOM * self.sensors.steps[channel]:
             self.tell("creep", channel, value=value, by=value - ranges.home[channel])
         ranges.mark(channel, False)

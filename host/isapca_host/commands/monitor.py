@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from isapca.firmware.parts import usual_half_life
-from isapca.firmware.settings import DEFAULTS
 from isapca.monitor import Monitor
 from isapca_host import console, dataset_options, files, rule_options
 from isapca_host.batches import removed_on_bad_data, with_progress
@@ -34,8 +33,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--learning", choices=["normal", "always", "frozen"], help="which rows to go on learning (default: normal)")
     add(
         "--half-life",
-        **rule_options.OPTIONS["half_life"]
-        | {"help": "follow a drift at least this fast: rows or a duration (default: ever more slowly with age)"},
+        type=rule_options.OPTIONS["half_life"]["type"],
+        metavar="ROWS",
+        help="follow a drift at least this fast: rows or a duration (default: ever more slowly with age)",
     )
     for side in "high", "low":
         add(
@@ -178,7 +178,8 @@ def _monitor(args: argparse.Namespace, dataset: Dataset) -> Monitor:
         given = getattr(args, side) or ()
         tuning[side] = {names[i]: limit for name, limit in given for i in matching([name], names, f"--{side}")}
     monitor = Monitor(len(names), k, names, units=dataset.units, **tuning)
-    monitor.model.half_life = usual_half_life(dataset.period or 1 / DEFAULTS["rate"])  # as on a board
+    if dataset.period:
+        monitor.model.half_life = usual_half_life(dataset.period)  # as on a board
     return monitor
 
 
