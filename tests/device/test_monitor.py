@@ -302,12 +302,26 @@ def test_a_wrong_state_is_refused_and_changes_nothing():
 def test_the_oldest_monitor_still_follows_and_catches():
     rig = Rig(sensitivity=0.25)
     ranges = rig.monitor.ranges
-    ranges.age, ranges.epoch_left, before = ranges.oldest, ranges.oldest // 2, ranges.usual(ranges.value, 0)[1]
+    ranges.age, ranges.epoch_left = ranges.oldest, ranges.oldest // 2
+
+    def highest():
+        return ranges.in_units(ranges.value, 2, ranges.usual(ranges.value, 2)[1])
+
+    before = highest()
     for _ in range(3):
         ranges.since = ranges.oldest // 64 - 160  # a lesson is nearly due
         assert told(rig.run(192, both(both(step(0, 0.5), step(2, 0.5)), step(4, 0.5)))) == []
-    assert ranges.age == ranges.oldest and ranges.usual(ranges.value, 0)[1] > before + 0.05
+    assert ranges.age == ranges.oldest and highest() > before + 0.05
     assert told(rig.run(64, step(1, 8))) == ["alarm ch1 high"]
+
+
+def test_a_machine_that_mostly_rests_is_quiet_at_the_highest_sensitivity():
+    def bursts(row, i):
+        for channel in range(6):
+            row[channel] = 0.01 * row[channel] + 50 * (i % 256 < 32)
+
+    rig = Rig(bursts, rows=2048, sensitivity=4)
+    assert told(rig.first + rig.run(1024, bursts)) == ["commissioned"]
 
 
 def test_t2_and_spe_have_their_textbook_means():

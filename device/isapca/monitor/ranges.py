@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 # Each signal's smoothing (over 2**n groups), its margin on either side (in widths of its range), the share of an unused
 # range that it forgets in an epoch, and its lean. A residual's depends on the model, and forgets as that improves.
 # A value's limits lean away from its mean: the side with the long tail is where the next record will be.
-VALUE = 2, 0.41, 0.125, 1.78
-RESIDUAL = 3, 0.64, 0.84, 1.0
-ROUGHNESS = 4, 0.26, 0.125, 1.0
+VALUE = 2, 0.41, 0.125, 0.95
+RESIDUAL = 3, 0.64, 0.84, 0.0
+ROUGHNESS = 4, 0.26, 0.125, 0.0
 
 YOUTH = 700  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
 WIDENING = 25  # a range follows its signal within 1/25 of its age: no time scale has to be chosen
@@ -40,12 +40,12 @@ class Signal:
     model's origin, and start from zero: the origin, no residual and no roughness are always usual.
     """
 
-    def __init__(self, width: int, smoothing: int, margin: float, forgetting: float, lean: float) -> None:
+    def __init__(self, width: int, smoothing: int, margin: float, forgetting: float, leaning: float) -> None:
         zeros = kernels.current().zeros
-        self.smoothing, self.margin, self.forgetting = smoothing, margin, forgetting
+        self.smoothing, self.margin, self.forgetting, self.leaning = smoothing, margin, forgetting, leaning
         self.level, self.scores = zeros(1, width, BITS), zeros(1, width, SCORE_BITS)
         self.edges, self.peaks, self.recent = (zeros(2, width, BITS) for _ in range(3))
-        self.lean, self.stretch, self.scored = round(lean * WHOLE), WHOLE, ALARMED
+        self.lean, self.stretch, self.scored = WHOLE, WHOLE, ALARMED
 
 
 class Ranges:
@@ -72,9 +72,10 @@ class Ranges:
             self.worst = kernels.current().zeros(1, self.groups, SCORE_BITS)
 
     def tune(self, sensitivity: float) -> None:
-        width = 2 * (1 + YOUTH / (self.age + 512)) / sqrt(sensitivity)
         for signal in self.signals:
-            signal.stretch = round(WHOLE * (1 + signal.margin * width))
+            margins = 2 * signal.margin / sqrt(sensitivity)
+            signal.stretch = round(WHOLE * (1 + margins * (1 + YOUTH / (self.age + 512))))
+            signal.lean = round(WHOLE * (1 + margins * signal.leaning))
 
     def usual(self, signal: Signal, channel: int) -> "tuple[float, float]":
         get = kernels.current().get
