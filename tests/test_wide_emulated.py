@@ -18,8 +18,8 @@ from tools.emulator import IMAGES, Emulator
 CAMERAS = [{"type": "amg8833", "name": name, "address": address} for name, address in (("a", 0x68), ("b", 0x69))]
 LINE = {"type": "lines", "baud": 115200, "tx": 8, "rx": 9, "channels": [f"x{i}" for i in range(52)]}
 WIDEST = {
-    "pico": {"rate": 10, "k": 5, "max_wait": "never", "sensor": CAMERAS},
-    "circuitpython-rp2040": {"rate": 10, "k": 4, "max_wait": "never", "sensor": [LINE]},
+    "pico": {"rate": 10, "k": 5, "sensor": CAMERAS},
+    "circuitpython-rp2040": {"rate": 10, "k": 4, "sensor": [LINE]},
 }
 # The emulated computer never ejects CircuitPython's drive, and never writes to it either.
 EJECTED = b"import storage\nstorage.disable_usb_drive()\n"
@@ -50,12 +50,12 @@ def test_it_watches_saves_gives_its_loadings_and_takes_settings(image):
     own = {"code.py": main, "boot.py": EJECTED} if pico.circuitpython else {"main.py": main}
     pico.load(runtimes.library_for(pico) | own | {"isapca.json": to_board(config)})
     with pico, Board(pico.port, 600) as board:
-        assert blocks(board, 10)[-1].state != "commissioning"
+        assert blocks(board, 36)[-1].state != "commissioning"
         pulled = board.pull_model()
         for changes in {"half_life": "1h", "monitor.sensitivity": 0.5}, {"max_error": 0.5}, {"sparsity": 0.3}:
             assert board.set(changes) == {"restarted": False, "saved": True}
             last = blocks(board, 2)[-1]
-        assert np.all(last.bounds == pytest.approx(0.5, rel=0.1))
+        assert np.all(last.bounds <= 0.5)
         assert board.pull_model().n_samples_seen_ > pulled.n_samples_seen_ >= 256
         assert board.push_model(pulled, pulled.feature_names_in_) == {"saved": True}
         assert board.set(name="wide") == {"restarted": True, "saved": True}

@@ -38,7 +38,9 @@ class ScriptError(Exception):
 
 def library_for(pico: Emulator, compiled: bool = True) -> dict[str, bytes]:
     """The device package as `isapca flash` would install it on this image, or with `compiled` false as it is."""
-    return payload.circuitpython_library() if compiled and pico.circuitpython else library(compiled, "armv6m")
+    if compiled and pico.circuitpython:
+        return payload.circuitpython_library(compiled=True)
+    return library(compiled, "armv6m")
 
 
 def run(runtime: str | Path, script: str, files: Mapping[str, bytes] | None = None, **options: Any) -> str:

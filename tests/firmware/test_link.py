@@ -200,7 +200,9 @@ def test_no_input_stops_the_firmware(lines, requests):
     rig.run(0.4)
     rig.number = 100
     for request in requests:
-        assert isinstance(rig.ask(**request), dict)
+        # Values are the laptop's to check, and all else the board's.
+        changes = request.get("changes") if request["do"] == "set" else None
+        assert isinstance(rig.set(changes) if isinstance(changes, dict) else rig.ask(**request), dict)
     assert rig.run(3).ask("info")["fault"] is None and rig.host.events("end")
 
 

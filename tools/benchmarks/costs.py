@@ -5,7 +5,7 @@ import json
 
 from isapca.firmware import settings
 from isapca.sensors.sampler import buffer_rows
-from isapca_host.provision import benching, costs
+from isapca_host.provision import benching, costs, profiles
 from tools import runtimes
 
 # Channels, components, and rows in a block.
@@ -26,13 +26,14 @@ def main() -> None:
             except runtimes.ScriptError as error:
                 print(f"{shape:<14}{str(error).splitlines()[-1]}", flush=True)
                 continue
+            profile = profiles.load("circuitpython-rp2040" if runtime == "circuitpython" else "pico")
             sampler = 4 * channels * (1 + buffer_rows(100, block, channels))
             for mode, prefix, bound in ("all", "", None), ("bounded", "bounded_", 1):
                 if result[mode] is None:
                     print(f"{shape:<14}{mode:<9}does not fit", flush=True)
                     continue
                 config = {"rate": 100, "batch_size": block, "max_error": bound}
-                cost = costs.estimate(settings.resolve(config), channels, k, runtime)
+                cost = costs.estimate(settings.resolve(config), channels, k, profile)
                 time = f"{result[mode]:.0f} / {cost.seconds * 1e6:.0f}"
                 heap = f"{result[prefix + 'heap'] / 1000:.0f} / {(cost.heap + sampler) / 1000:.0f}"
                 link = f"{result[prefix + 'bytes_per_row']:.1f} / {cost.link_bytes:.1f}"

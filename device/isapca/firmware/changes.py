@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Collection
 
     from isapca.firmware.node import Node
+    from isapca.firmware.pipeline import Pipeline
     from isapca.firmware.seams import Table
 
 _FLASHED = "version board sensor i2c buffer kernels"
@@ -30,7 +31,7 @@ def do_set(node: "Node", request: "Table") -> "Table":
             rebuilt.update(("monitor",) if table == "monitor" else _PARTS)
     if restart and node.pipeline:
         node.flush()
-    _change(node, request, restart, _states(node, rebuilt))
+    _change(node, request, restart, rebuilt)
     node.announce("settings", changes=changes)
     return {"restarted": restart, "saved": _remember(node, request, bool(rebuilt))}
 
@@ -41,7 +42,7 @@ def do_push(node: "Node", request: "Table") -> "Table":
         raise ValueError("the board restarted during the push: try again")
     if request["state"]["channels"] != len(node.pipeline.sampler.names) or not request["state"]["seen"]:
         raise ValueError("this is not a model of the board's channels")
-    _change(node, request, False, _states(node, _PARTS), request.pop("state"))
+    _change(node, request, False, _PARTS)
     node.announce("pushed", frozen=not node.pipeline.learning)
     return {"saved": _remember(node, request, True)}
 
@@ -81,31 +82,35 @@ def merge(config: "Table", changes: "Table") -> "Table":
     return merged
 
 
-def _states(node: "Node", names: "Collection[str]") -> "Table | None":
-    if not node.pipeline:
-        return None
-    held = {"model": node.pipeline.pca, "monitor": node.pipeline.monitor}
-    return {name: held[name] and held[name].state() for name in names}
-
-
-def _change(
-    node: "Node", request: "Table", restart: bool, states: "Table | None", pushed: "Table | None" = None
-) -> None:
-    """The old parts make room for the new ones, so a failure builds them again from their `states`."""
+def _change(node: "Node", request: "Table", restart: bool, rebuilt: "Collection[str]") -> None:
+    """The old parts make room for the new ones, so a failure builds them again from their states."""
     config = merge(node.config, request["changes"])
     settings = assembly.settings_of(config, request.get("resolved"))
     before, running = node.settings, bool(node.pipeline)
-    apply = assembly.start if restart else assembly.alter
+    states: Table = {}
     try:
-        apply(node, settings, dict(states, model=pushed, pushed=True) if states and pushed else states)
-    except Exception as error:
         if running:
-            try:
-                apply(node, before, states)
-            except Exception:
-                node.fail(error)
+            _take_apart(node.pipeline, rebuilt, states)
+        wanted = dict(states, model=request.pop("state"), pushed=True) if request["do"] == "push" else states
+        (assembly.start if restart else assembly.alter)(node, settings, wanted)
+    except Exception as error:
+        try:
+            if running:
+                (assembly.alter if node.pipeline else assembly.start)(node, before, states)
+        except Exception:
+            node.fail(error)
         raise error
     node.config = config
+
+
+def _take_apart(pipeline: "Pipeline", names: "Collection[str]", states: "Table") -> None:
+    """The monitor goes first, and its room holds the model's state."""
+    if "monitor" in names:
+        states["monitor"] = pipeline.monitor and pipeline.monitor.state()
+        pipeline.monitor = None
+        pipeline.pca.scaler.listeners.pop("monitor", None)
+    if "model" in names:
+        states["model"] = pipeline.pca.state()
 
 
 def _remember(node: "Node", request: "Table", with_checkpoint: bool) -> bool:

@@ -1,6 +1,5 @@
 """Carries requests and replies of any size in small parts. Each is a packed state, and repeating a part is harmless."""
 
-import io
 import struct
 
 from isapca import packing as codec
@@ -25,29 +24,39 @@ class Requests:
 
     def forget(self) -> None:
         self.number = -1
-        self._request: Any = None
+        self._request: list[bytes] = []  # in its parts, since a board may have no piece of heap as large as the whole
+        self._received: int | None = None  # None once it is whole
         self._reply: list[Any] = []
 
     def answer(self, payload: bytes) -> "bytes | None":
         kind, number, offset, total = struct.unpack_from(PART_LAYOUT, payload)
         if kind == PUT and number != self.number and offset == 0:
-            self.number, self._request, self._reply = number, io.BytesIO(), []
+            self.forget()
+            self.number, self._received = number, 0
         if number != self.number or kind not in (PUT, GET):
             return None
-        if kind == PUT and self._request is not None and offset == self._request.tell():
-            self._request.write(payload[PART_SIZE:])
-            if self._request.tell() >= total or total > MAX_REQUEST:
-                self._reply = codec.pack(self._obey(lambda: self._read(total)))
-        if self._request is not None:
-            return struct.pack(PART_LAYOUT, REPLY, number, self._request.tell(), 0)
+        if kind == PUT and offset == self._received:
+            self._request.append(payload[PART_SIZE:])
+            self._received = offset + len(payload) - PART_SIZE
+            if self._received >= total or total > MAX_REQUEST:
+                self._received = None
+                self._reply = codec.pack(self._obey(lambda: self._unpacked(total)))
+        if self._received is not None:
+            return struct.pack(PART_LAYOUT, REPLY, number, self._received, 0)
         return self._part(offset if kind == GET else 0)
 
-    def _read(self, size: int) -> "Table":
-        stream, self._request = self._request, None
+    def read(self, size: int) -> bytes:
+        """Uses up the request's next bytes."""
+        data = b""
+        while self._request and len(data) < size:
+            data += self._request.pop(0)
+        self._request.insert(0, data[size:])
+        return data[:size]
+
+    def _unpacked(self, size: int) -> "Table":
         if size > MAX_REQUEST:
             raise ValueError("a request of %d bytes is too large" % size)
-        stream.seek(0)
-        return codec.unpack(stream, size)
+        return codec.unpack(self, size)
 
     def _part(self, offset: int) -> "bytes | None":
         part, total = b"", 0

@@ -37,7 +37,7 @@ def config_problem(info: Table) -> str | None:
     """What is wrong with a board's config, which may have been written by hand."""
     try:
         if not _virtual(info):
-            fit.check(info["config"])
+            fit.check_as_it_is(info["config"])
     except UserError as error:
         return str(error)
     if "no module named 'isapca." in (info["fault"] or ""):
@@ -52,10 +52,10 @@ def _virtual(info: Table) -> bool:
 def _check_hardware(config: Table, info: Table) -> None:
     # Flashing names the profile that it has checked the pins against.
     profile = profiles.load(config["board"]) if config.get("board") in profiles.names() else None
-    load, allowed = fit.check(config, profile).load, 1.0
+    load, allowed = fit.check_as_it_is(config, profile).load, 1.0
     with suppress(UserError):
         # A board that was flashed with --force, or has more memory than its profile, has shown what it can hold.
-        if (before := fit.check(info["config"], profile).load) and not info["fault"]:
+        if (before := fit.check_as_it_is(info["config"], profile).load) and not info["fault"]:
             allowed = max(allowed, before.memory)
     if load and load.memory > allowed and (info["heap_free"] or 0) < _PLENTY_BYTES:
         raise UserError(f"that would need about {load.memory:.0%} of the board's memory, so nothing was changed")

@@ -1,7 +1,7 @@
 """Says on the laptop whether a config is right, and whether a board has the memory, speed and link for it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from isapca.firmware import parts, settings
@@ -14,7 +14,8 @@ from isapca_sim.config import sensors
 from isapca_sim.config.keys import check_keys
 
 # Beyond this a garbage collection, which takes several milliseconds, can outlast a row's slot.
-STEADY_RATE = 100
+STEADY_RATE = 200
+_SHORT_BLOCKS = 16, 8
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,6 @@ class Load:
     """Estimates of what a config takes of a board, where 1 is all."""
 
     memory: float
-    memory_to_save: float
     time: float
     link: float
 
@@ -39,27 +39,44 @@ class Fit:
     k: int
     rate: float
     load: Load | None = None
+    shortened: bool = False  # whether the config's batch_size was chosen here
 
     def __str__(self) -> str:
         text = f"{len(self.channels)} channels, k = {self.k}, {self.rate:g} rows a second"
         text += f": {self.load}." if self.load else "."
-        if self.load and self.load.memory_to_save > 1:
-            text += " That may leave too little memory for checkpoints and `isapca loadings`."
+        if self.shortened:
+            text += f" To fit the memory, batch_size is {self.config['batch_size']}."
         if self.rate > STEADY_RATE:
             text += f" Above {STEADY_RATE} rows a second, expect garbage collection to cost a row now and then."
         return text
 
-    def overloads(self) -> Iterator[str]:
-        load = self.load or Load(0, 0, 0, 0)
+    def overloads(self, memory_only: bool = False) -> Iterator[str]:
+        load = self.load or Load(0, 0, 0)
         if load.memory > 1:
             yield f"it needs about {load.memory:.0%} of the memory (use fewer channels, or a smaller k or batch_size)"
         for part, share in ("board", load.time), ("link", load.link):
-            if share > 1:
+            if share > 1 and not memory_only:
                 yield f"the {part} can hold a rate of about {self.rate / share:.0f}, not {self.rate:g}"
 
 
 def check(config: dict[str, Any], profile: Profile | None = None, heap: int | None = None) -> Fit:
-    """Raises a UserError that names the first thing wrong. `heap` is the board's free memory, where it was measured."""
+    """Raises a UserError that names the first thing wrong. `heap` is the board's free memory, where it was measured.
+
+    A config that is silent on batch_size gets the longest block that leaves room to turn max_error on later.
+    """
+    usual = check_as_it_is(config, profile, heap)
+    if not usual.load or config.get("batch_size"):
+        return usual
+    sizes = ({"batch_size": size} for size in _SHORT_BLOCKS)
+    options = [usual, *(replace(check_as_it_is(config | size, profile, heap), shortened=True) for size in sizes)]
+    for later in {"max_error": "auto"}, {}:
+        for option in options:
+            if not list(check_as_it_is(option.config | later, profile, heap).overloads(memory_only=True)):
+                return option if option is usual or not list(option.overloads()) else usual
+    return usual
+
+
+def check_as_it_is(config: dict[str, Any], profile: Profile | None = None, heap: int | None = None) -> Fit:
     try:
         check_keys(config)
         if profile:
@@ -73,12 +90,11 @@ def check(config: dict[str, Any], profile: Profile | None = None, heap: int | No
     if not profile:
         return Fit(config, plan.names, k, resolved["rate"])
     rate = resolved["rate"]
-    cost = costs.estimate(resolved, len(plan.names), k, profile.runtime)
+    cost = costs.estimate(resolved, len(plan.names), k, profile)
     # An ESP32 reports only part of what its heap can grow to, and one with PSRAM far more than its profile.
     heap = max(heap or 0, profile.heap)
     load = Load(
-        memory=(cost.heap + plan.heap) / heap,
-        memory_to_save=(cost.heap + plan.heap + cost.saving) / heap,
+        memory=(cost.heap + plan.heap + cost.room) / heap,
         time=(cost.seconds * rate + plan.busy) / profile.speed,
         link=cost.link_bytes * rate / profile.link,
     )

@@ -111,7 +111,8 @@ def _library(identity: Identity, source: bool, config: dict[str, Any] | None = N
     modules = payload.runnable(identity.circuitpython, bool(identity.ulab))
     modules = modules if config is None else payload.needed(config, modules)
     if identity.circuitpython and not source:
-        return False, payload.circuitpython_library(modules)
+        compiled = payload.circuitpython_loads_precompiled(identity.version, identity.mpy)
+        return compiled, payload.circuitpython_library(modules, compiled)
     compiled = not (source or identity.circuitpython) and payload.loads_precompiled(identity.mpy)
     return compiled, payload.library(compiled, identity.arch, modules)
 

@@ -20,6 +20,7 @@ PACKAGE = Path(isapca.__file__).parent
 _CHECKOUT = PACKAGE.parent.name == "device"
 PROFILES = PACKAGE.parents[1] / "boards" if _CHECKOUT else PACKAGE.parent / "isapca_boards"
 MAIN = (PACKAGE.parent if _CHECKOUT else PROFILES) / "main.py"
+_SAME_BYTECODE = "9", "10"
 _SCRIPTS = Path(__file__).with_name("scripts")
 
 
@@ -117,6 +118,14 @@ def loads_precompiled(mpy: int) -> bool:
     return (header[1], header[2] & 3) == (mpy & 0xFF, mpy >> 8 & 3)
 
 
+def circuitpython_loads_precompiled(version: str, mpy: int) -> bool:
+    """Its own precompiler is not on PyPI. But without `async`, its files differ from MicroPython's in one letter.
+
+    That holds in the versions whose source was compared: their opcodes, built-in names and function preludes.
+    """
+    return version.partition(".")[0] in _SAME_BYTECODE and precompile("probe", b"", None)[1] == mpy & 0xFF
+
+
 def _compiled(path: str, arch: str | None) -> tuple[str, bytes]:
     """One module's file name and content. What cannot be precompiled is left for the board to compile."""
     module = module_name(path)
@@ -141,7 +150,12 @@ def library(compiled: bool, arch: str | None = None, only: Collection[str] | Non
     return {f"lib/{path}": content for path, content in files}
 
 
-def circuitpython_library(only: Collection[str] | None = None) -> dict[str, bytes]:
-    """As source, since its own precompiler is not on PyPI, and with no viper for `portable.load` to take out."""
-    paths = [path for path in sources() if only is None or module_name(path) in only]
-    return {f"lib/{path}": lean_modules(without_viper=True)[module_name(path)] for path in paths}
+def circuitpython_library(only: Collection[str] | None = None, compiled: bool = False) -> dict[str, bytes]:
+    """With no viper for `portable.load` to take out. Compiling on the board would leave its free heap in crumbs."""
+    files = {}
+    for path in (path for path in sources() if only is None or module_name(path) in only):
+        module, content = module_name(path), lean_modules(without_viper=True)[module_name(path)]
+        if compiled:
+            path, content = path.removesuffix(".py") + ".mpy", b"C" + precompile(module, content, None)[1:]
+        files[f"lib/{path}"] = content
+    return files

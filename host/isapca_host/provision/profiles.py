@@ -23,6 +23,11 @@ class Profile:
     pins: dict[str, Any]
     defaults: dict[str, Any] = field(default_factory=dict)
     like: str | None = None
+    instruction_ram: int = 0  # bytes outside the heap that take machine code
+
+    @property
+    def loads_code_early(self) -> bool:
+        return self.runtime == "micropython" and "ESP32" in self.title
 
 
 def names() -> list[str]:
