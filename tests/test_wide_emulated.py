@@ -9,7 +9,7 @@ from isapca_host import check_config
 from isapca_host.board import Board
 from isapca_host.items import Block, Event
 from isapca_host.provision import payload
-from isapca_host.provision.config import to_board
+from isapca_host.provision.flashing import settings_files
 from isapca_sim.chips import SimulatedHardware
 from tools import runtimes
 from tools.benchmarks.sensors import wiring
@@ -48,7 +48,7 @@ def test_it_watches_saves_gives_its_loadings_and_takes_settings(image):
     pico = Emulator(image, **wiring(SimulatedHardware(config)))
     main = payload.MAIN.read_bytes()
     own = {"code.py": main, "boot.py": EJECTED} if pico.circuitpython else {"main.py": main}
-    pico.load(runtimes.library_for(pico) | own | {"isapca.json": to_board(config)})
+    pico.load(runtimes.library_for(pico) | own | settings_files(config))
     with pico, Board(pico.port, 600) as board:
         assert blocks(board, 36)[-1].state != "commissioning"
         pulled = board.pull_model()

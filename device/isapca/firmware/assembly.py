@@ -1,6 +1,5 @@
 """Builds a node's pipeline from its settings and from what it has learned."""
 
-import gc
 from binascii import crc32
 
 import isapca
@@ -9,7 +8,7 @@ from isapca.firmware import parts
 from isapca.firmware.node import fresh_number
 from isapca.firmware.outbox import LARGEST
 from isapca.firmware.pipeline import Pipeline
-from isapca.platform import ON_LAPTOP, collect_after, free_heap
+from isapca.platform import ON_LAPTOP, collect, collect_after, free_heap
 from isapca.wire.encoder import Encoder
 
 TYPE_CHECKING = False
@@ -21,8 +20,10 @@ if TYPE_CHECKING:
     from isapca.firmware.seams import RowSource, Table
 
 _BOOTS = 1 << 30  # as the wire limits them
-_PACKING_BYTES = 8192  # while parts are made: with more garbage between them, no large piece would stay free
-_WORKING_BYTES = 400  # for each channel: what the first block takes, and then a copy of the model
+# What is made among much garbage lies strewn over the heap, and leaves no large piece free. So garbage is collected
+# after this many bytes while parts are made, and later before it reaches the room that they need to work.
+_PACKING_BYTES = 4096
+_ROOM, _ROOM_A_CHANNEL = 8192, 400  # for what the first block takes, and then for a copy of the model
 
 
 def configure(node: "Node", config: "Table", flashed: int) -> "Table":
@@ -51,7 +52,7 @@ def start(node: "Node", settings: "Table", states: "Table | None" = None) -> Non
     """Starts a new stream, with the given states of the model and the monitor, or else those on the flash."""
     node.pipeline = None
     _share_poll(bool)  # lets go of the sampler
-    gc.collect()
+    collect()
     collect_after(_PACKING_BYTES)
     sampler, journal = node.open_sampler(settings), node.journal
     journal.boot = (journal.boot + fresh_number()) % _BOOTS
@@ -60,6 +61,7 @@ def start(node: "Node", settings: "Table", states: "Table | None" = None) -> Non
     _equip(node, pipeline, settings, states)
     _adopt(node, pipeline, settings)
     _claim_outbox(node, settings["buffer"], len(sampler.names))
+    _limit_garbage(len(sampler.names))
     node.pipeline, node.link.newcomer = pipeline, True
     if node.fault:
         node.announce("restarted", cause=node.fault)
@@ -69,7 +71,6 @@ def start(node: "Node", settings: "Table", states: "Table | None" = None) -> Non
             node.storage.prepare()
     except OSError as error:
         node.storage_failed(error)
-    collect_after(-1)
     _share_poll(sampler.poll)
 
 
@@ -83,7 +84,7 @@ def alter(node: "Node", settings: "Table", states: "Table | None") -> None:
     if states:
         collect_after(_PACKING_BYTES)
         _equip(node, pipeline, settings, states)
-        collect_after(-1)
+        _limit_garbage(len(pipeline.sampler.names))
     _adopt(node, pipeline, settings)
 
 
@@ -108,9 +109,9 @@ def _equip(node: "Node", pipeline: Pipeline, settings: "Table", states: "Table |
     pipeline.monitor = None
     if not states or "model" in states:
         pipeline.pca = None
-        gc.collect()
+        collect()
         pipeline.pca = _restored("model", node, pipeline, settings, states)
-    gc.collect()
+    collect()
     if settings["monitor"].get("enabled", True):
         pipeline.monitor = _restored("monitor", node, pipeline, settings, states)
 
@@ -161,9 +162,17 @@ def _adopt(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
     pipeline.learning = not (settings["frozen"] and pipeline.pca.n_samples_seen_)
 
 
+def _spare_bytes(width: int) -> int:
+    collect()
+    return free_heap() - _ROOM - _ROOM_A_CHANNEL * width
+
+
+def _limit_garbage(width: int) -> None:
+    collect_after(max(_PACKING_BYTES, _spare_bytes(width)))
+
+
 def _claim_outbox(node: "Node", share: float, width: int) -> None:
-    gc.collect()
-    size = LARGEST if ON_LAPTOP else min(LARGEST, int(share * (free_heap() - _WORKING_BYTES * width)))
+    size = LARGEST if ON_LAPTOP else min(LARGEST, int(share * _spare_bytes(width)))
     while size > node.link.outbox.size:
         try:
             node.link.outbox.allocate(size)

@@ -1,12 +1,12 @@
 """The firmware's loop. A board and the simulator differ only in the parts that they hand it."""
 
-import gc
 import os
 
 from isapca.firmware.control import CLOCK, PART_SIZE, REPLY
 from isapca.firmware.journal import Journal
 from isapca.firmware.link import Link
 from isapca.firmware.requests import Requests
+from isapca.platform import collect
 from isapca.platform.clock import MASK
 
 TYPE_CHECKING = False
@@ -112,7 +112,7 @@ class Node:
         if self.link.busy() or not self.pipeline:
             self.hardware.clock.sleep(1)
         elif (now - self._collected) & MASK > _COLLECTING_MS and self.pipeline.sampler.slack() > self._pause:
-            gc.collect()
+            collect()
             self._collected, self._pause = now, (self._ms() - now + 1) & MASK
         else:
             self.pipeline.sampler.idle()

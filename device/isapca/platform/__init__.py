@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from isapca.platform.seams import Board
 
 ON_LAPTOP = sys.implementation.name == "cpython"
+collect: "Callable[[], object]" = int if ON_LAPTOP else gc.collect
 # Bytes, or 0 on a laptop. Counting them takes a Pico some milliseconds.
 free_heap: "Callable[[], int]" = getattr(gc, "mem_free", int)
-# Sets the bytes allocated after which garbage is collected; -1 waits for a full heap. Only MicroPython has this.
+# Sets the bytes allocated after which garbage is collected. Only MicroPython has this.
 collect_after: "Callable[[int], object]" = getattr(gc, "threshold", int)
 
 

@@ -69,11 +69,10 @@ def flash(
             raise UserError(f"in the config, {problem}")
 
         own = _drivers(checked.config, Path(config).parent) if isinstance(config, str | Path) else {}
-        own[install.CONFIG] = to_board(checked.config)
         own["code.py" if identity.circuitpython else "main.py"] = payload.MAIN.read_bytes()
         compiled, library = _library(identity, source, checked.config)
-        record = {"flashed": zlib.crc32(own[install.CONFIG]), "resolved": resolved(checked.config)}
-        library[install.RESOLVED] = b"".join(codec.pack(record))
+        library |= settings_files(checked.config)
+        own[install.CONFIG] = library.pop(install.CONFIG)
         written, kept = _install(identity, disk, library, own, say, drop_overrides=table is not None)
         _import_drivers(repl, checked.config)
         _start(repl)
@@ -98,6 +97,13 @@ def flash_library(
         identity, disk = _meet(repl, drive, say)
         compiled, library = _library(identity, source)
         return Flashed(repl.port, identity, None, compiled, *_install(identity, disk, library, {}, say))
+
+
+def settings_files(config: dict[str, Any]) -> dict[str, bytes]:
+    """A checked config, and what it resolves to, by their paths on a board."""
+    text = to_board(config)
+    record = {"flashed": zlib.crc32(text), "resolved": resolved(config)}
+    return {install.CONFIG: text, install.RESOLVED: b"".join(codec.pack(record))}
 
 
 def _meet(repl: Repl, drive: Path | None, say: Callable[[str], None]) -> tuple[Identity, disks.Disk]:

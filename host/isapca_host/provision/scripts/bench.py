@@ -13,7 +13,7 @@ from isapca.firmware.commands import obey
 from isapca.firmware.control import ACK, ACK_LAYOUT
 from isapca.firmware.node import Node
 from isapca.firmware.storage import Storage
-from isapca.platform import ON_LAPTOP, free_heap, open_board
+from isapca.platform import ON_LAPTOP, collect_after, free_heap, open_board
 from isapca.platform.clock import MASK, Clock
 from isapca.sensors import Sampler, Source
 from isapca.wire import frames
@@ -176,8 +176,11 @@ def _measure(rig: Rig, blocks: int, watch: Stopwatch) -> "tuple[dict[str, float]
     """Making up rows leaves garbage too, so the heap is collected between blocks and the loop is charged its share."""
     spent = watch.spent = dict(learn=0, monitor=0, encode=0, link=0, loop=0, collect=0)
     collect, share, garbage = watch.timed(gc.collect, "collect"), 0.0, 0
+    limit = getattr(gc, "threshold", int)()
     for _ in range(blocks):
+        collect_after(-1)
         rig.fill()
+        collect_after(limit)
         if ON_LAPTOP:
             rig.work()
             continue
@@ -185,7 +188,7 @@ def _measure(rig: Rig, blocks: int, watch: Stopwatch) -> "tuple[dict[str, float]
         before, free = _allocated(), free_heap()
         rig.work()
         made = max(0, _allocated() - before)
-        garbage, share = garbage + made, share + made / (free * blocks)
+        garbage, share = garbage + made, share + made / (min(free, limit or free) * blocks)
     spent["collect"] = int(spent["collect"] * share)
     rows = blocks * rig.node.pipeline.sampler.block_rows
     return {stage: time / rows for stage, time in spent.items()}, garbage // blocks
