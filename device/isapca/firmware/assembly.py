@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _BOOTS = 1 << 30  # as the wire limits them
 # What is made among much garbage lies strewn over the heap, and leaves no large piece free. So garbage is collected
 # after this many bytes while parts are made, and later before it reaches the room that they need to work.
-_PACKING_BYTES = 4096
+_PACKING_BYTES = 16384
 _ROOM, _ROOM_A_CHANNEL = 8192, 400  # for what the first block takes, and then for a copy of the model
 
 
