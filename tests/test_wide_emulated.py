@@ -50,7 +50,7 @@ def test_it_watches_saves_gives_its_loadings_and_takes_settings(image):
     own = {"code.py": main, "boot.py": EJECTED} if pico.circuitpython else {"main.py": main}
     pico.load(runtimes.library_for(pico) | own | settings_files(config))
     with pico, Board(pico.port, 600) as board:
-        assert blocks(board, 36)[-1].state != "commissioning"
+        assert blocks(board, 290 // config.get("batch_size", 20))[-1].state != "commissioning"
         pulled = board.pull_model()
         for changes in {"half_life": "1h", "monitor.sensitivity": 0.5}, {"max_error": 0.5}, {"sparsity": 0.3}:
             assert board.set(changes) == {"restarted": False, "saved": True}
