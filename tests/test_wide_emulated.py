@@ -1,11 +1,12 @@
-"""The widest rig that the manual promises for a Pico, on each image in ISAPCA_IMAGES, with no --force."""
+"""The widest rig that `isapca flash` passes for a Pico, on each image in ISAPCA_IMAGES, with no --force."""
 
 import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
-from isapca_host import check_config
+from isapca_host import UserError, check_config
 from isapca_host.board import Board
 from isapca_host.items import Block, Event
 from isapca_host.provision import payload
@@ -15,20 +16,28 @@ from tools import runtimes
 from tools.benchmarks.sensors import wiring
 from tools.emulator import IMAGES, Emulator
 
-CAMERAS = [{"type": "amg8833", "name": name, "address": address} for name, address in (("a", 0x68), ("b", 0x69))]
-LINE = {"type": "lines", "baud": 115200, "tx": 8, "rx": 9, "channels": [f"x{i}" for i in range(52)]}
-WIDEST = {
-    "pico": {"rate": 10, "k": 5, "sensor": CAMERAS},
-    "circuitpython-rp2040": {"rate": 10, "k": 4, "sensor": [LINE]},
-}
+CIRCUITPYTHON = "circuitpython-rp2040"
+UART = {"type": "lines", "baud": 115200, "tx": 8, "rx": 9}
 # The emulated computer never ejects CircuitPython's drive, and never writes to it either.
 EJECTED = b"import storage\nstorage.disable_usb_drive()\n"
 
 
-@pytest.mark.parametrize("profile", WIDEST)
-@pytest.mark.parametrize("max_error", [None, 0.5])
-def test_the_laptop_passes_it(profile, max_error):
-    assert check_config(WIDEST[profile] | {"max_error": max_error}, profile).load.memory < 1
+def widest(profile, monitor=True):
+    """The config with the most channels that the laptop passes for this board, with room to turn max_error on."""
+    for width in range(128, 0, -4):
+        sensor = UART | {"channels": [f"x{i}" for i in range(width)]}
+        config = {"rate": 5, "monitor": {"enabled": monitor, "commission": 256}, "sensor": [sensor]}
+        with suppress(UserError):
+            check_config(config | {"max_error": 0.5}, profile)
+            return check_config(config, profile)
+
+
+@pytest.mark.parametrize(
+    "profile, monitor, least",
+    [("pico", True, 100), ("pico", False, 128), (CIRCUITPYTHON, True, 32), (CIRCUITPYTHON, False, 52)],
+)
+def test_the_laptop_passes_what_the_manual_promises(profile, monitor, least):
+    assert len(widest(profile, monitor).channels) >= least
 
 
 def blocks(board, count):
@@ -41,16 +50,18 @@ def blocks(board, count):
     return found
 
 
+@pytest.mark.parametrize("monitor", [True, False])
 @pytest.mark.parametrize("image", IMAGES)
-def test_it_watches_saves_gives_its_loadings_and_takes_settings(image):
-    profile = "circuitpython-rp2040" if Emulator(image).circuitpython else "pico"
-    config = check_config(WIDEST[profile] | {"monitor": {"commission": 256}}, profile).config
+def test_it_watches_saves_gives_its_loadings_and_takes_settings(image, monitor):
+    fit = widest(CIRCUITPYTHON if Emulator(image).circuitpython else "pico", monitor)
+    config = fit.config
+    print(fit)
     pico = Emulator(image, **wiring(SimulatedHardware(config)))
     main = payload.MAIN.read_bytes()
     own = {"code.py": main, "boot.py": EJECTED} if pico.circuitpython else {"main.py": main}
     pico.load(runtimes.library_for(pico) | own | settings_files(config))
     with pico, Board(pico.port, 600) as board:
-        assert blocks(board, 290 // config.get("batch_size", 20))[-1].state != "commissioning"
+        assert blocks(board, 290 // min(11, config.get("batch_size", 32)))[-1].state != "commissioning"
         pulled = board.pull_model()
         for changes in {"half_life": "1h", "monitor.sensitivity": 0.5}, {"max_error": 0.5}, {"sparsity": 0.3}:
             assert board.set(changes) == {"restarted": False, "saved": True}

@@ -89,8 +89,10 @@ def _change(node: "Node", request: "Table", restart: bool, rebuilt: "Collection[
     before, running = node.settings, bool(node.pipeline)
     states: Table = {}
     try:
-        if running:
-            _take_apart(node.pipeline, rebuilt, states)
+        if running and "monitor" in rebuilt:
+            states["monitor"] = _take_monitor(node.pipeline)  # first, so that its room holds the model's state
+        if running and "model" in rebuilt:
+            states["model"] = node.pipeline.pca.state()
         wanted = dict(states, model=request.pop("state"), pushed=True) if request["do"] == "push" else states
         (assembly.start if restart else assembly.alter)(node, settings, wanted)
     except Exception as error:
@@ -103,14 +105,12 @@ def _change(node: "Node", request: "Table", restart: bool, rebuilt: "Collection[
     node.config = config
 
 
-def _take_apart(pipeline: "Pipeline", names: "Collection[str]", states: "Table") -> None:
-    """The monitor goes first, and its room holds the model's state."""
-    if "monitor" in names:
-        states["monitor"] = pipeline.monitor and pipeline.monitor.state()
-        pipeline.monitor = None
-        pipeline.pca.scaler.listeners.pop("monitor", None)
-    if "model" in names:
-        states["model"] = pipeline.pca.state()
+def _take_monitor(pipeline: "Pipeline") -> "Table | None":
+    """In a frame of its own, which leaves no stale pointer to keep the monitor's memory."""
+    state = pipeline.monitor and pipeline.monitor.state()
+    pipeline.monitor = None
+    pipeline.pca.scaler.listeners.pop("monitor", None)
+    return state
 
 
 def _remember(node: "Node", request: "Table", with_checkpoint: bool) -> bool:

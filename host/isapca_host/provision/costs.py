@@ -6,7 +6,7 @@ from typing import Any
 from isapca.models import QUICK
 from isapca_host.provision.profiles import Profile
 
-_SENSOR_CODE = 5_000  # for each type
+_SENSOR_CODE = 4_000  # for each type, and once more for their buses
 _MONITOR_CODE = 30_000
 _REQUEST_CODE = 7_000  # loaded by `set`, `push`, `accept` and a start from a checkpoint
 _MACHINE_CODE = 34_000  # with bounded mode's; within 5% on every architecture
@@ -16,7 +16,7 @@ _MACHINE_CODE = 34_000  # with bounded mode's; within 5% on every architecture
 class Cost:
     """`heap` is the bytes that stay in use, the sampler's rows aside, and `room` what must be free besides.
 
-    That is for a block's garbage, and for the copy that a checkpoint, `loadings` or `set` makes. `seconds` and
+    That is for a block's garbage, for a jump in every channel, and for the copy that a checkpoint, `loadings` or `set` makes. `seconds` and
     `link_bytes` are for one row, and leave out reading the sensors.
     """
 
@@ -31,16 +31,16 @@ def estimate(settings: dict[str, Any], d: int, k: int, profile: Profile) -> Cost
     watched = settings["monitor"].get("enabled", True)
     rows = max(1, min(batch, settings["rate"] * (settings["max_wait"] or float("inf"))))
     model = d * (50 + 4 * rows + 16 * k) + 16 * k * k
-    heap = model + d * (70 + 6 * k) + watched * (_MONITOR_CODE + d * (130 + 8 * k) + model * _has_own_model(settings))
-    heap += _SENSOR_CODE * max(1, len({sensor["type"] for sensor in settings.get("sensor", ())}))
-    room = _REQUEST_CODE + 4_000 + d * max(100, 32 + 12 * k)
+    heap = model + d * (170 + 6 * k) + watched * (_MONITOR_CODE + d * (130 + 8 * k) + model * _has_own_model(settings))
+    heap += _SENSOR_CODE * (1 + len({sensor["type"] for sensor in settings.get("sensor", ())}))
+    room = _REQUEST_CODE + 4_000 + d * max(200, 32 + 12 * k)
     if profile.runtime == "circuitpython":
-        heap += 76_000 + 6_000 * bounded
-        room = max(room, _REQUEST_CODE + 16 * d * rows)  # ulab's temporary arrays
+        heap += 66_000 + 6_000 * bounded
+        room += 8_000 + 16 * d * rows  # ulab's temporary arrays, in a heap that nothing keeps in one piece
         block_ms = 70 + 2.2 * d + 0.5 * d * k + bounded * 0.6 * d * rows
     else:
         # An ESP32 loads bounded mode's code whether or not it is on, and holds some machine code outside its heap.
-        heap += 102_000 + 10_000 * (bounded or profile.loads_code_early) - min(profile.instruction_ram, _MACHINE_CODE)
+        heap += 98_000 + 10_000 * (bounded or profile.loads_code_early) - min(profile.instruction_ram, _MACHINE_CODE)
         block_ms = 11.5 + 0.26 * d + 0.04 * d * k + 0.1 * k * k + 0.0034 * d * rows
         block_ms += bounded * (1.5 + d * (0.05 + 0.011 * rows))
     link_bytes = (20 + 0.1 * d * k) / rows + 0.45 * k + bounded * 0.5 * d
