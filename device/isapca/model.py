@@ -54,6 +54,7 @@ class Model:
     """
 
     paper_settings: "tuple[float, float, float] | None" = None
+    steady: "array | None" = None  # the loadings that release 0.1.0 showed people, until the first refresh since
     centre: "Stack" = None  # in place of the scaler's mean, if the model has a quicker one
 
     def __init__(
@@ -144,6 +145,8 @@ class Model:
         state["credit"] = array("f", [0] * self.width)
         for channel, claim in scaler.claims.items():
             state["credit"][channel] = claim.credit
+        if self.steady:
+            state["steady"] = self.steady
         state.update(zip(PAPER_KEYS, self.paper_settings or ()))
         for name, stack in self.stacks().items():
             state[name] = unpack(stack)
@@ -192,6 +195,7 @@ class Model:
         self.scaler.survey(rows, max(rows / (self.age + rows), forgotten(rows, half_life)))
         self._read_basis()
         self._sparsify()
+        self.steady = None
         # From three half-lives on, forgetting sets every share.
         self.age, self.gathered = min(self.age + rows, int(3 * (half_life or _OLDEST)), _OLDEST), 0
         self.refreshes += 1

@@ -67,7 +67,7 @@ def restore(state: "dict[str, Any]") -> Model:
         return values
 
     try:
-        k, width = state["n_components"], state["channels"]
+        k, width = int(state["n_components"]), int(state["channels"])
         origin, scale = array("f", read("origin", width)), array("f", read("scale", width))
         if min(scale) <= 0 or not 0 < k <= width or not all(0 <= state[name] < 1 << 30 for name in NUMBERS):
             raise ValueError("the model's sizes are damaged")
@@ -85,6 +85,7 @@ def restore(state: "dict[str, Any]") -> Model:
             size = k * width if name in ("moments", "products", "loadings") else width
             kernel.pack(read(name if name in state else _SLOW.get(name, name), size), stack)
         model.basis = kernel.orthonormalise(model.moments, model.basis)[0]
+        model.steady = array("f", read("steady", k * width)) if "steady" in state else None
         model.variances = list(read("variances", k))
     except (KeyError, TypeError, OverflowError) as error:
         raise ValueError("the model is damaged: %r" % error)

@@ -81,7 +81,6 @@ class ISAPCA:
         self.model: Any = None  # made when the first rows show the width
         self.n_features_in_ = self.n_samples_seen_ = 0
         self.pending = array("f")  # rows that wait for their batch to fill
-        self._steady: Any = None  # what a model from version 1 showed people, until it learns more
         self._cache: dict[str, Any] = {}
 
     def _create(self, width: int) -> "Model":
@@ -139,7 +138,6 @@ class ISAPCA:
             model.learn(rows)
         if model.refreshes != refreshes or model.centre is not None:
             self._cache.clear()
-            self._steady = None
 
     def _fitted(self) -> "Model":
         if not self.n_samples_seen_:
@@ -186,8 +184,9 @@ class ISAPCA:
 
     @property
     def steady_components_(self) -> "Any":
-        """The same as `components_`, except in a model that version 0.1 saved and that has learned nothing since."""
-        return matrix(self._steady, self.n_features_in_) if self._steady else self.components_
+        """The same as `components_`, except in a model that version 0.1 saved and that has not been refreshed since."""
+        steady = self._fitted().steady
+        return matrix(steady, self.n_features_in_) if steady else self.components_
 
     @property
     def mean_(self) -> "Any":
@@ -210,8 +209,6 @@ class ISAPCA:
         state["n_components"] = self.model.n_components if self.model else self._asked
         state.update(zip(PAPER_KEYS, self.paper_settings or ()))
         state.update(channels=self.n_features_in_, seen=self.n_samples_seen_, pending=self.pending)
-        if self._steady:
-            state["steady"] = self._steady
         return {name: value[:] if isinstance(value, array) else value for name, value in state.items()}
 
     def save(self, path: "Any") -> None:
@@ -243,7 +240,7 @@ class ISAPCA:
                 if pca.n_samples_seen_ > len(pending) // width:
                     pca.model = models.restore(state)
                     pca.model.n_samples_seen_ -= len(pending) // width
-                pca.pending, pca._steady = pending, array("f", state.get("steady", ()))
+                pca.pending = pending
         except (KeyError, TypeError) as error:
             raise ValueError("the model is damaged: %r" % error)
         return pca

@@ -112,9 +112,9 @@ def test_the_mqtt_recipe_follows_levels_that_the_model_lacks_and_scores_keep_the
         numbers.add(model["model"])
 
 
-def test_with_values_the_mqtt_model_stays_put_until_the_board_restarts():
-    messages = Messages("isapca", "pump", values=True)
-    (_, model), (scores, same) = messages.block(block()), messages.block(block(first=2))
+def test_under_a_bound_the_mqtt_model_stays_put_until_the_board_restarts():
+    messages = Messages("isapca", "pump")
+    (_, model), (scores, same) = messages.block(block([1, 1])), messages.block(block([1, 1], first=2))
     assert model is same and payloads([model])[0]["mean"] == list(MODEL.mean)
-    assert payloads([scores])[0].items() >= {"values": [[1, 2], [3, 4]], "estimate": True}.items()
-    assert payloads(messages.block(replace(block(), schema=replace(SCHEMA, boot=2))))[1]["boot"] == 2
+    assert payloads([scores])[0].items() >= {"values": [[1, 2], [3, 4]], "estimate": False}.items()
+    assert payloads(messages.block(replace(block([1, 1]), schema=replace(SCHEMA, boot=2))))[1]["boot"] == 2

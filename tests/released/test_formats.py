@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from isapca import ISAPCA
 from isapca.firmware.settings import resolve
 from isapca_host import load_model, read_recording
 from isapca_host.items import Block, Event, Evidence
 from isapca_host.provision.config import load_config
 from isapca_sim import VirtualBoard
+from tools import runtimes
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.npz"))
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -64,7 +66,7 @@ def opened_checkpoint(release, scratch):
     ranges = pipeline.monitor.ranges
     assert (abs(np.array(ranges.home) - origin) < scale / 4).all()
     np.testing.assert_allclose(ranges.scale, scale / 4, rtol=0.75)
-    return {"status": pipeline.monitor.status, **opened_estimator(pipeline.pca)}
+    return {"status": pipeline.monitor.status, **opened_estimator(ISAPCA.from_state(pipeline.pca.state()))}
 
 
 def check(release, name, opened):
@@ -95,3 +97,18 @@ def test_a_config(release):
     with np.load(release / "expected.npz") as expected:
         wanted = json.loads(expected["config"].item())
     assert {key: settings[key] for key in wanted} == wanted
+
+
+@pytest.mark.parametrize("runtime", ["unix", "wasm"])
+def test_a_model_on_a_board(release, runtime):
+    script = """
+import json
+from isapca import ISAPCA
+with open("model.json") as file:
+    pca = ISAPCA.from_state(json.load(file)["state"])
+print(json.dumps([[list(row) for row in pca.components_], list(pca.mean_), list(pca.scale_)]))
+"""
+    printed = runtimes.run(runtime, script, {"model.json": (release / "model.json").read_bytes()})
+    with np.load(release / "expected.npz") as expected:
+        for name, values in zip(("components_", "mean_", "scale_"), json.loads(printed), strict=True):
+            np.testing.assert_allclose(values, expected[f"model/{name}"], 1e-5, 2e-4, err_msg=name)

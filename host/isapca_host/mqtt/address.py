@@ -12,7 +12,7 @@ PASSWORD_VARIABLE = "ISAPCA_MQTT_PASSWORD"
 _FORM = "mqtt[s]://[USER@]HOST[:PORT][/PREFIX][?OPTION=VALUE&...]"
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _TLS_FILES = ("ca", "cert", "key")
-_CHOICES = {"protocol": ("5", "3.1.1"), "channels": ("no", "yes"), "values": ("no", "yes")}
+_CHOICES = {"protocol": ("5", "3.1.1"), "channels": ("no", "yes"), "values": ("yes", "no")}
 
 
 @dataclass

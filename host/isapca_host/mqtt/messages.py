@@ -36,9 +36,9 @@ def _levels(block: Block) -> np.ndarray:
 
 
 class Messages:
-    """The messages of one board. With `values`, the decoded rows go with all scores."""
+    """The messages of one board. Without `values`, scores go without their rows wherever they can stand for them."""
 
-    def __init__(self, prefix: str, board_id: str, values: bool = False) -> None:
+    def __init__(self, prefix: str, board_id: str, values: bool = True) -> None:
         self._board_id, self._values = board_id, values
         self._root = f"{prefix}/{topic_level(board_id)}"
         self._sent: tuple[Schema, Model, Message] | None = None
@@ -51,10 +51,10 @@ class Messages:
             fields["bounds"] = block.bounds
         if isinstance(block, RescoredBlock):
             fields["error_scale"] = block.board_model.scale
-        if not (self._values or fields):
-            # The subscriber rebuilds the channels, which takes a model of this block's own, with its levels.
-            number = int(block.slots[0])
-            return self._scores(block, number), self._model(block, number, model.mean + _levels(block))
+        if not fields:
+            # A subscriber may rebuild the channels, which takes a model of this block's own, with its levels.
+            number, values = int(block.slots[0]), {"values": block.values} if self._values else {}
+            return self._scores(block, number, **values), self._model(block, number, model.mean + _levels(block))
         if not (self._sent and self._sent[0] is schema and self._sent[1] is model):
             self._sent = schema, model, self._model(block, model.number, model.mean)
         return self._scores(block, model.number, values=block.values, **fields), self._sent[2]

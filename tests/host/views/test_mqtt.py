@@ -166,21 +166,20 @@ def test_a_subscriber_rebuilds_the_channels_from_scores_and_changing_models(brok
         assert until(lambda: under(late, "model"))[0]["basis"] == 99
 
 
-def test_with_values_one_model_serves_all_blocks(broker, blocks):
+def test_the_decoded_rows_go_with_the_scores(broker, blocks):
     broker.start()
     values = np.random.default_rng(0).normal(size=(96, 3))
-    with broker.listen() as heard, Publisher(f"{broker.url}?values=yes") as publisher:
+    with broker.listen() as heard, Publisher(broker.url) as publisher:
         for block in blocks(values):
             publisher.put("pump", block)
         until(lambda: len(slots(heard)) == 96)
-    assert len(under(heard, "model")) == 1
     np.testing.assert_array_equal(np.vstack([message["values"] for message in under(heard, "scores")]), values)
 
 
 def test_missing_channels_are_named_and_bounded_values_come_whole(broker, blocks):
     broker.start()
     values = np.array([[0.1, 101325.123456, 3], [0.2, 101325.5, np.nan]])
-    with broker.listen() as heard, Publisher(broker.url) as publisher:
+    with broker.listen() as heard, Publisher(f"{broker.url}?values=no") as publisher:
         publisher.put("pump", next(blocks(values)))
         publisher.put("pump", next(blocks(values, bounds=np.full(3, 1e-6))))
         until(lambda: len(under(heard, "scores")) == 2)
@@ -264,7 +263,7 @@ def test_a_long_outage_drops_the_oldest_scores_counts_them_and_keeps_the_alarm(b
 def test_messages_that_the_broker_refuses_are_reported_and_block_nothing(broker, blocks, said):
     (broker.folder / "rules").write_text("topic write isapca/pump/#\n")
     broker.start("allow_anonymous true\nacl_file rules", "max_packet_size 4000")
-    with broker.listen() as heard, Publisher(broker.url) as publisher:
+    with broker.listen() as heard, Publisher(f"{broker.url}?values=no") as publisher:
         publisher.put("fan", ALARM)
         until(lambda: "Not authorized" in said())
         publisher.put("pump", next(blocks(np.zeros((32, 500)))))
