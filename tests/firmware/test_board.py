@@ -16,7 +16,8 @@ import pytest
 import serial
 
 from isapca import ISAPCA
-from isapca_host import Board, UserError, connection, ports
+from isapca.firmware import commands
+from isapca_host import Board, UserError, connection, doctor, ports
 from isapca_host.cli import main
 from isapca_host.decoder import Decoder
 from isapca_host.items import Block
@@ -250,3 +251,28 @@ def test_the_plant_repeats_and_its_fault_is_where_it_says():
     healthy, faulty = (Plant(3, 2500, at, 100).read() for at in (None, 2000))
     rows, channels = np.nonzero(faulty != healthy)
     assert rows.tolist() == list(range(2000, 2100)) and set(channels) == {Plant().names.index("bearing_temp")}
+
+
+def test_a_board_of_the_first_release_takes_settings_and_is_told_to_be_flashed_for_a_model(monkeypatch):
+    info = commands._info
+    monkeypatch.setattr(commands, "_info", lambda node: {key: v for key, v in info(node).items() if key != "revision"})
+    plant = Plant(rows=500)
+    with VirtualBoard.of(Plant()).serve(1, True) as port:
+        with Board(port, PATIENCE) as board:
+            assert board.set(max_error=0.5)["restarted"] is False
+            with pytest.raises(UserError, match=r"firmware is older.*`isapca flash`"):
+                board.push_model(ISAPCA(3).partial_fit(plant.read()), plant.names)
+        assert "run `isapca flash`" in doctor(port).problems[0]
+
+
+@pytest.mark.parametrize("listen_only", [False, True])
+def test_a_board_that_fails_before_its_first_row_says_why(listen_only):
+    virtual = VirtualBoard.of(Plant(), {"max_wait": "never"})
+    with virtual.serve(0.01, True) as port, Board(port, PATIENCE, listen_only) as board:
+        time.sleep(0.2)  # until it has taken the call
+        virtual.node.announce("sensor_lost")
+        while not board.schema:
+            board.read()
+        virtual.node.fault = "the board is out of memory"
+        with pytest.raises(UserError, match="cannot run: the board is out of memory"):
+            next(board.blocks())

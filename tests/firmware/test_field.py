@@ -223,9 +223,7 @@ def test_a_frozen_model_stays_through_rows_relearning_and_a_power_cut(tmp_path):
     assert rig.ask(**push_request(pca, NAMES, True, rig.ask("info"))) == {"saved": True}
     assert rig.run(5).ask("relearn")["model"] is False
     for node in rig.run(5).node, Rig(WATCHED, storage=tmp_path).run(5).node:
-        np.testing.assert_allclose(
-            ISAPCA.from_state(node.pipeline.pca.state()).components_, pca.flush().components_, atol=1e-6
-        )
+        np.testing.assert_allclose(ISAPCA.from_state(node.pipeline.pca.state()).components_, pca.components_, atol=1e-6)
     assert not rig.host.of(Gap) and rig.host.of(Block)[-1].scores.shape[1] == 3
     rig.set({"frozen": False})
     assert rig.run(1).node.pipeline.pca.n_samples_seen_ > 640

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from contextlib import closing, contextmanager
 
@@ -10,6 +11,7 @@ import pytest
 from isapca_host import Board, UserError, ports
 from isapca_host.items import Gap
 from isapca_host.provision import benching, payload
+from isapca_host.provision.flashing import settings_files
 from isapca_host.provision.scripts import bench
 from tools import flash_image, runtimes
 from tools.benchmarks import soak
@@ -169,3 +171,30 @@ def test_ctrl_c_disarms_the_watchdog(image):
         wait(emulator, 12)
         with Board(emulator.port, 3) as board, pytest.raises(UserError, match="not running"):
             board.info()
+
+
+def test_an_esp32_has_loaded_all_its_machine_code_before_its_first_buffer():
+    script = """
+import sys
+from isapca.firmware import assembly, start
+
+class Esp32:
+    platform = "esp32"
+
+start.sys, start.Sampler, Esp32.clock = Esp32, lambda *arguments: print(" ".join(sys.modules)), None
+start._sampler({"sensor": [{"type": "mpu6050"}, {"type": "vibration"}], "rate": 20, "batch_size": 32}, Esp32)
+"""
+    native = {name for name, source in payload.modules().items() if re.search(rb"(?m)^ *@micropython.viper", source)}
+    assert native - set(runtimes.run("unix", script, compiled=False).split()) == set() and len(native) > 3
+
+
+def test_a_flashed_board_loads_no_code_to_resolve_its_settings(tmp_path):
+    config = {"half_life": "1h", "sensor": [WAVES]}
+    library = runtimes.library(True, runtimes.UNIX_ARCH)
+    without = {path: code for path, code in library.items() if not path.endswith("firmware/settings.mpy")}
+    flash_image.write_tree(tmp_path, files(config, without) | settings_files(config))
+    with UnixBoard(tmp_path) as running, Board(running.port, PATIENCE) as board:
+        until(board, "Block")
+        assert board.pull_model().half_life == 72_000
+        assert board.set(rate=40)["restarted"] and until(board, "restart") and until(board, "Block")
+        assert board.pull_model().half_life == 144_000

@@ -16,8 +16,8 @@ _MACHINE_CODE = 34_000  # with bounded mode's; within 5% on every architecture
 class Cost:
     """`heap` is the bytes that stay in use, the sampler's rows aside, and `room` what must be free besides.
 
-    That is for a block's garbage, for a jump in every channel, and for the copy that a checkpoint, `loadings` or `set` makes. `seconds` and
-    `link_bytes` are for one row, and leave out reading the sensors.
+    That is for a block's garbage, for a jump in every channel, and for the copy that a checkpoint, `loadings` or `set`
+    makes. `seconds` and `link_bytes` are for one row, and leave out reading the sensors.
     """
 
     heap: float
