@@ -39,7 +39,9 @@ def test_a_served_board_gives_every_row_and_the_model_that_replay_does(socket):
     assert abs(values - plant.read().astype("f4")).max() <= 0.02
     replayed = VirtualBoard.of(plant, config)
     assert sum(map(len, replayed.frames()))
-    np.testing.assert_allclose(pulled.components_, replayed.pipeline.pca.components_, atol=1e-6)
+    np.testing.assert_allclose(
+        pulled.components_, ISAPCA.from_state(replayed.pipeline.pca.state()).components_, atol=1e-6
+    )
     assert pulled.feature_names_in_ == plant.names
 
 

@@ -14,7 +14,7 @@ def main() -> None:
     data = [args.data] if args.data else []
     runs = [["estimator", *data], ["monitor", "speed"], ["datasets"], ["commands"], ["streaming", "decode"], ["views"]]
     runs += [["compression", *data]] if data else []
-    runs += [[topic, image] for image in args.image for topic in ("board", "library", "sensors")]
+    runs += [[topic, image] for image in args.image for topic in ("board", "library", "sensors", "rates")]
     runs += [["reduce"], ["streaming", "fleet"], ["soak"]] if args.long else []
     failed = []
     for topic, *words in runs:

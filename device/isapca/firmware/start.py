@@ -21,8 +21,8 @@ _FIRST_RETRY_MS = 2000
 _LONGEST_RETRY_MS = 300_000
 # A watchdog that arms late, and that Ctrl-C disarms, cannot lock the user out.
 _WATCHDOG_GRACE_MS = 30_000
-# The modules with machine code that a later `isapca set` may need.
-LATE_MACHINE_CODE = ("isapca.wire.bounded", "isapca.kernels.monitor_integers")
+# The modules with machine code that would otherwise be loaded later, or only after an `isapca set`.
+_LATE_MACHINE_CODE = ("isapca.wire.scores", "isapca.wire.bounded", "isapca.kernels.monitor_integers")
 
 
 def main(config_file: str = "isapca.json", folder: str = "isapca-state") -> None:
@@ -85,6 +85,6 @@ def _sampler(settings: "Table", board: "Board") -> Sampler:
     if "kernels" in settings:
         kernels.use(settings["kernels"], "set in the config")
     if kernels.current().NAME == "integers" and sys.platform == "esp32":
-        for module in LATE_MACHINE_CODE:
+        for module in _LATE_MACHINE_CODE:
             __import__(module)
     return Sampler(open_sources(settings, board), board.clock, settings["rate"], settings["batch_size"])

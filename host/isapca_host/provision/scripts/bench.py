@@ -22,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_WARM_BLOCKS = 32
+_WARM_ROWS = 1024
 _NOISE = 0.2
 _PERIOD_MS = 10
 _TRIALS = 16
@@ -148,7 +148,7 @@ def run(channels: int, settings: "dict[str, Any]", kernel_set: "str | None", blo
             setattr(owner, method, watch.timed(getattr(owner, method), stage))
 
     result: dict[str, Any] = {"channels": channels, "k": settings["k"], "kernels": kernels.current().NAME}
-    _phase(rig, _WARM_BLOCKS, blocks, watch, result, "")
+    _phase(rig, _WARM_ROWS // settings["batch_size"], blocks, watch, result, "")
     result.update(learn=result["stages"]["learn"], monitor=pipeline.monitor and pipeline.monitor.status)
     try:
         pipeline.encoder.set_max_error([_NOISE * (1 + i % 7) for i in range(channels)])

@@ -1,0 +1,22 @@
+"""Every byte of the firmware is a byte less for channels. Lower a figure when it falls; raise one only for a reason."""
+
+import pytest
+
+from tools import budget, runtimes
+
+BUDGET = {
+    "modules": 49,
+    "lines": 5_900,
+    "bytes of code for an RP2040": 92_000,
+    "bytes of code for an ESP32": 94_500,
+    "bytes of heap at d=8": 175_000,
+    "bytes of heap at d=128": 279_000,
+    "bytes of garbage a block at d=8": 6_500,
+}
+
+
+@pytest.mark.skipif(runtimes.UNIX_ARCH != "x64", reason="the heap's figures are those of x86-64")
+def test_the_firmware_stays_within_its_budget():
+    figures = budget.figures()
+    assert figures.keys() == BUDGET.keys()
+    assert {name: figure for name, figure in figures.items() if figure > BUDGET[name]} == {}
