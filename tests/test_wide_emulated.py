@@ -26,7 +26,7 @@ def widest(profile, monitor=True):
     """The config with the most channels that the laptop passes for this board, with room to turn max_error on."""
     for width in range(128, 0, -4):
         sensor = UART | {"channels": [f"x{i}" for i in range(width)]}
-        config = {"rate": 5, "monitor": {"enabled": monitor, "commission": 256}, "sensor": [sensor]}
+        config = {"rate": 10, "monitor": {"enabled": monitor, "commission": 256}, "sensor": [sensor]}
         with suppress(UserError):
             check_config(config | {"max_error": 0.5}, profile)
             return check_config(config, profile)
@@ -61,14 +61,14 @@ def test_it_watches_saves_gives_its_loadings_and_takes_settings(image, monitor):
     own = {"code.py": main, "boot.py": EJECTED} if pico.circuitpython else {"main.py": main}
     pico.load(runtimes.library_for(pico) | own | settings_files(config))
     with pico, Board(pico.port, 600) as board:
-        assert blocks(board, 290 // min(11, config.get("batch_size", 32)))[-1].state != "commissioning"
+        assert blocks(board, 290 // min(21, config.get("batch_size", 32)))[-1].state != "commissioning"
         pulled = board.pull_model()
+        assert board.push_model(pulled, pulled.feature_names_in_) == {"saved": True}
         for changes in {"half_life": "1h", "monitor.sensitivity": 0.5}, {"max_error": 0.5}, {"sparsity": 0.3}:
             assert board.set(changes) == {"restarted": False, "saved": True}
             last = blocks(board, 2)[-1]
         assert np.all(last.bounds <= 0.5)
         assert board.pull_model().n_samples_seen_ > pulled.n_samples_seen_ >= 256
-        assert board.push_model(pulled, pulled.feature_names_in_) == {"saved": True}
         assert board.set(name="wide") == {"restarted": True, "saved": True}
         blocks(board, 2)
         print({key: value for key, value in board.info().items() if key in ("heap_free", "buffer_size", "missed")})

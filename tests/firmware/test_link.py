@@ -210,3 +210,14 @@ def test_no_input_stops_the_firmware(lines, requests):
 @settings(derandomize=True, database=None, deadline=None)
 def test_commands_hold_no_repl_control_bytes(payload):
     assert not set(frames.command(payload)) & {1, 2, 3, 4, 5}
+
+
+def test_a_reply_that_finds_no_memory_is_an_error_and_the_stream_goes_on(monkeypatch):
+    def pack(state):
+        if "config" in state:
+            raise MemoryError
+        return codec.pack(state)
+
+    rig = Rig().run(2)
+    monkeypatch.setattr("isapca.firmware.node.pack", pack)
+    assert "out of memory" in rig.ask("info")["error"] and whole(rig.run(41))

@@ -20,6 +20,7 @@ _WINDOW = 2048  # operating systems buffer at least this much for a program that
 _LONGEST_LINE = 360
 _LONGEST_FAULT = 400
 _CRC_SIZE = 4
+_SEGMENT_LAYOUT, _SEGMENT_AT = "<QII", 7  # the fields of a mark that describe its segment, and their place in its frame
 _INTACT = 0x2144DF1C  # the CRC-32 of any bytes that end in their own
 
 
@@ -40,9 +41,11 @@ class Link:
         self._console, self._ms, self._answer = console, ms, answer
         self._heard = self._complained = ms() - _SILENCE_MS
         self._line = self._reply = b""
-        self._writing: bytes | memoryview = b""
-        self._following: bytes | memoryview = b""
+        self._writing: bytes | bytearray | memoryview = b""
+        self._following: bytes | bytearray | memoryview = b""
         self._beat = False
+        mark = struct.pack(MARK_LAYOUT, MARK, VERSION, run, 0, 0, 0, 0)
+        self._marking = memoryview(bytearray(bytes((frames.CONTROL,)) + mark + bytes(_CRC_SIZE)))
         self._blocks = self._after_start = 0
 
     def busy(self) -> bool:
@@ -80,10 +83,12 @@ class Link:
             if self.attached and (self._ms() - self._heard) & MASK > _SILENCE_MS:
                 self.attached, self.newcomer = False, True
             return False
-        lines = (self._line + data).split(b"\n")
-        self._line = lines.pop()[-_LONGEST_LINE:]
-        for line in lines:
-            self._obey(_decoded(line))
+        self._line += data
+        while (end := self._line.find(b"\n")) >= 0:
+            frame, self._line = _decoded(self._line, end), self._line[end + 1 :]
+            self._obey(frame)
+        if len(self._line) > _LONGEST_LINE:
+            self._line = self._line[-_LONGEST_LINE:]
         return True
 
     def pump(self) -> bool:
@@ -138,17 +143,17 @@ class Link:
             self.attached = self._beat = True
             box.sent = box.tail
 
-    def _mark(self, start: int, segment: "bytes | memoryview") -> bytes:
-        oldest = start <= self.outbox.tail
-        return frames.control(
-            struct.pack(MARK_LAYOUT, MARK, VERSION, self.run, start, len(segment), crc32(segment), oldest)
-        )
+    def _mark(self, start: int, segment: "bytes | memoryview") -> bytearray:
+        """Made in place, since a board is slow to allocate."""
+        struct.pack_into(_SEGMENT_LAYOUT, self._marking, _SEGMENT_AT, start, len(segment), crc32(segment))
+        self._marking[-_CRC_SIZE - 1] = start <= self.outbox.tail
+        return frames.seal(self._marking, 0)
 
 
-def _decoded(line: bytes) -> bytes:
-    """A command's payload and CRC, or nothing if the line is no whole command."""
+def _decoded(text: bytes, end: int) -> bytes:
+    """A command's payload and CRC, or nothing if the line up to `end` is no whole command."""
     try:
-        frame = a2b_base64(memoryview(line)[line.rfind(b"#") + 1 :])
+        frame = a2b_base64(memoryview(text)[text.rfind(b"#", 0, end) + 1 : end])
     except ValueError:
         return b""
     return frame if len(frame) > _CRC_SIZE and crc32(frame) == _INTACT else b""

@@ -6,6 +6,7 @@ from isapca.firmware.control import CLOCK, PART_SIZE, REPLY
 from isapca.firmware.journal import Journal
 from isapca.firmware.link import Link
 from isapca.firmware.requests import Requests
+from isapca.packing import pack
 from isapca.platform import collect
 from isapca.platform.clock import MASK
 
@@ -173,11 +174,11 @@ class Node:
         self.poll()
         return part
 
-    def _reply(self, read: "Callable[[], Table]") -> "Table":
+    def _reply(self, read: "Callable[[], Table]") -> "list[Any]":
         try:
-            reply = self._obey(self, read())
+            reply = pack(self._obey(self, read()))
         except Exception as error:
-            reply = {"error": describe(error)}
+            reply = pack({"error": describe(error)})
             if not self.pipeline and not self.fault:
                 self.fail(error)
         self.poll()

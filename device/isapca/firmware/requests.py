@@ -16,9 +16,9 @@ _REPLY_PART = 384
 
 
 class Requests:
-    """One request and its reply. `obey` is given a function that reads the request, and returns the reply."""
+    """`obey` is given a function that reads the request, and returns the packed reply."""
 
-    def __init__(self, obey: "Callable[[Callable[[], Table]], Table]") -> None:
+    def __init__(self, obey: "Callable[[Callable[[], Table]], list[Any]]") -> None:
         self.forget()
         self._obey = obey
 
@@ -40,7 +40,7 @@ class Requests:
             self._received = offset + len(payload) - PART_SIZE
             if self._received >= total or total > MAX_REQUEST:
                 self._received = None
-                self._reply = codec.pack(self._obey(lambda: self._unpacked(total)))
+                self._reply = self._obey(lambda: self._unpacked(total))
         if self._received is not None:
             return struct.pack(PART_LAYOUT, REPLY, number, self._received, 0)
         return self._part(offset if kind == GET else 0)
