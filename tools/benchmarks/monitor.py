@@ -132,8 +132,8 @@ def compare(data: Path) -> None:
 
 def ablate(data: Path) -> None:
     changes = {
-        "Roughness": patch.object(ranges, "ROUGHNESS", (4, 1e4, 0, 0)),
-        "The lean of the limits": patch.object(ranges, "VALUE", (*ranges.VALUE[:3], 0)),
+        "Roughness": patch.object(ranges, "ROUGHNESS", (4, 1e4, 1e4, 0, 0)),
+        "The lean of the limits": patch.object(ranges, "VALUE", (*ranges.VALUE[:4], 0)),
         "Wider margins in youth": patch.object(ranges, "YOUTH", 0),
         "Following a drift": patch.object(ranges, "WIDENING", 0),
         "Forgetting": patch.object(ranges, "_EPOCH", 1 << 29),

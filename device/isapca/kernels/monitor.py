@@ -8,7 +8,6 @@ if TYPE_CHECKING:
 
 GROUP = 4  # rows that are pooled into one value: the fewest whose median ignores a wild reading
 CAP = 4  # no input counts for a higher score, so a burst weighs little and an alarm ends soon after its fault
-FLOOR = 0.044  # standard deviations of its channel: the least margin of any signal
 
 # A channel's mode. Each is scored less readily than the one before.
 ALARMED, WATCHED, SETTLING, LOST = 0, 1, 2, 3
@@ -16,7 +15,7 @@ ALARMED, WATCHED, SETTLING, LOST = 0, 1, 2, 3
 BITS = 13  # of fraction in a signal
 FAR = 256  # scales: the most that a range may reach, for it to be stretched within 31 bits
 SCORE_BITS = 27
-WHOLE = 64  # a signal's `stretch` and `lean` are in 64ths
+WHOLE = 64  # a signal's `stretch`, `lean` and `floor` are in 64ths
 
 _loaded: "dict[str, Kernels]" = {}
 

@@ -2,7 +2,7 @@
 
 from isapca.kernels import arrays
 from isapca.kernels.arrays import np
-from isapca.kernels.monitor import CAP, FLOOR, GROUP, LOST, WHOLE
+from isapca.kernels.monitor import CAP, GROUP, LOST, WHOLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def track(series: "Stack", offset: "Stack | None", signal: "Signal", ranges: "Ra
     """
     high, low = signal.edges[0], signal.edges[1]
     middle, half = (high - low) * (0.5 * signal.lean / WHOLE), (high + low) * 0.5
-    reach = np.maximum(half * (signal.stretch / WHOLE) + FLOOR, half + ranges.resolution[0])
+    reach = np.maximum(half * (signal.stretch / WHOLE) + signal.floor / WHOLE, half + ranges.resolution[0])
     modes = np.frombuffer(ranges.modes, dtype=np.uint8)
     if ranges.highest_mode >= signal.scored:
         reach += (modes >= signal.scored) * _UNCAPPED

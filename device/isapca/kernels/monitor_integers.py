@@ -6,7 +6,7 @@
 from math import ldexp
 
 from isapca.kernels import BLOCK_BITS, OFFSET_BITS, integers
-from isapca.kernels.monitor import BITS, CAP, FLOOR, GROUP, LOST, SCORE_BITS
+from isapca.kernels.monitor import BITS, CAP, GROUP, LOST, SCORE_BITS
 from isapca.kernels.portable import SPARE_BITS
 
 TYPE_CHECKING = False
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
 _SCORE_UNIT = ldexp(1, -SCORE_BITS)
-_FLOOR = int(ldexp(FLOOR, BITS))
 
 
 def medians(block: "Stack", out: "Stack", steps: int = 0) -> "Stack":
@@ -127,7 +126,7 @@ def _track(p: ptr32, x: int, series, offset, signal, ranges) -> int:
     resolution = ptr32(ranges.resolution.data)
     worst = ptr32(ranges.worst.data)
     modes = ptr8(ranges.modes)
-    floor = int(_FLOOR)
+    floor = int(signal.floor) << (int(BITS) - 6)
     spare = int(SPARE_BITS)
     lows = (count + 7) & -8
     rounding = (1 << smoothing) >> 1

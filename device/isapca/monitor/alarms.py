@@ -18,7 +18,7 @@ MOVED_ROWS = 1024  # an alarm that lasts so long is told again. It is also the l
 LASTING = 16  # a state is learned once its channel has been in alarm for 1/16 of the monitor's age
 RETURNS = 4  # or so many times: what keeps coming back is a state too
 FADE = 0.9  # of both counts, this share outlives an epoch
-LEAST_HELD = 128  # rows for which that last alarm stays on. If it is shorter, the next is learned at once
+HELD = 8  # that last alarm still stays on for 1/8 of the patience. If it is shorter, the next is learned at once
 PASSING = 8192  # rows. A monitor younger than this has seen little, and learns from what comes and goes by itself
 KNEE = 2  # a score. Up to here an alarm is marginal
 HUSH_ROWS = 96  # after a new alarm, the other residuals still hold its traces
@@ -93,6 +93,7 @@ class Alarms:
 
     def _beyond(self, signal: "Signal", score: float) -> "list[int]":
         known = self.channels()
+        kernels.current().poll()
         return [channel for channel in kernels.current().beyond(signal.scores, 0, score) if channel not in known]
 
     def _find(self, rows: "Rows") -> None:
@@ -135,6 +136,7 @@ class Alarms:
         self.lately.append(channel)
         self._hush = HUSH_ROWS
         self._watcher.regroup()
+        kernels.current().poll()
 
     def _follow(self, alarm: Alarm, rows: "Rows", fresh: bool) -> None:
         watcher, channel = self._watcher, alarm.channel
@@ -144,7 +146,8 @@ class Alarms:
         if ended:
             self._end(alarm)
         elif alarm.raised:
-            learned = self._spent(alarm) >= 1 and (alarm.rows >= LEAST_HELD or self.spent.get(channel, 0) >= 1)
+            held = HELD * alarm.rows >= self._patience() or self.spent.get(channel, 0) >= 1
+            learned = held and self._spent(alarm) >= 1
             if not alarm.moved and (learned or alarm.rows >= MOVED_ROWS):
                 alarm.moved = True
                 watcher.tell("moved", channel, rows=alarm.rows, peak=round(alarm.peak, 2))
@@ -153,13 +156,14 @@ class Alarms:
                 self.close(alarm, "learned")
                 watcher.settle(channel)
 
+    def _patience(self) -> int:
+        return MOVED_ROWS if self._watcher.learning == "always" else max(MOVED_ROWS, self._ranges.age // LASTING)
+
     def _spent(self, alarm: Alarm) -> float:
         """The share of the monitor's patience that the channel has used. At 1 its state is learned."""
-        learning = self._watcher.learning
-        if learning == "frozen":
+        if self._watcher.learning == "frozen":
             return 0.0
-        patience = MOVED_ROWS if learning == "always" else max(MOVED_ROWS, self._ranges.age // LASTING)
-        return self.spent.get(alarm.channel, 0) + max(alarm.rows / patience, 1 / RETURNS)
+        return self.spent.get(alarm.channel, 0) + max(alarm.rows / self._patience(), 1 / RETURNS)
 
     def _end(self, alarm: Alarm) -> None:
         ranges, channel = self._ranges, alarm.channel
@@ -180,6 +184,7 @@ class Alarms:
         if why == "noisy":
             readings = [abs(a - b) for a, b in zip(readings, readings[1:])] or [0.0]
         medians = [_median(readings[start : start + GROUP]) for start in range(0, len(readings), GROUP)]
+        kernels.current().poll()
         value = medians[-1] if why == "apart" else min(medians) if why == "low" else max(medians)
         if why == "apart":
             residual = kernels.current().get(watcher.series, channel, ranges.groups - 1) * ranges.scale[channel]

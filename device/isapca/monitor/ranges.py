@@ -5,7 +5,7 @@ from math import sqrt
 
 from isapca import kernels
 from isapca.kernels import monitor
-from isapca.kernels.monitor import ALARMED, BITS, FAR, FLOOR, GROUP, SCORE_BITS, SETTLING, WATCHED, WHOLE
+from isapca.kernels.monitor import ALARMED, BITS, FAR, GROUP, SCORE_BITS, SETTLING, WATCHED, WHOLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,19 +17,19 @@ if TYPE_CHECKING:
 # Each signal's smoothing (over 2**n groups), its margin on either side (in widths of its range), the share of an unused
 # range that it forgets in an epoch, and its lean. A residual's depends on the model, and forgets as that improves.
 # A value's limits lean away from its mean: the side with the long tail is where the next record will be.
-VALUE = 2, 0.41, 0.125, 0.95
-RESIDUAL = 3, 0.64, 0.84, 0.0
-ROUGHNESS = 4, 0.26, 0.125, 0.0
+VALUE = 2, 0.39, 3, 0.125, 0.95
+RESIDUAL = 3, 0.68, 3, 0.85, 0.0
+ROUGHNESS = 4, 0.21, 3, 0.125, 0.0
 
-YOUTH = 700  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
-WIDENING = 25  # a range follows its signal within 1/25 of its age: no time scale has to be chosen
+YOUTH = 570  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
+WIDENING = 28  # a range follows its signal within 1/28 of its age: no time scale has to be chosen
 YOUNGEST = 1024  # rows. No range widens faster than at this age
-MATURE = 6400  # nor faster than at this one after training, or in an alarm: a fault would be learned before it showed
-IN_ALARM = 0.16  # the pace of a channel in alarm, beside the others'
+MATURE = 6500  # nor faster than at this one after training, or in an alarm: a fault would be learned before it showed
+IN_ALARM = 0.15  # the pace of a channel in alarm, beside the others'
 LEAST_LESSON = 32  # rows
 _LESSONS = 64  # in a span as long as the age. Each then has a share that rounding cannot swallow
 _EPOCH = 1024  # rows at least, and else half the age
-_PER_HALF_LIFE = 36  # the age at which a range follows with a half-life of one row
+_PER_HALF_LIFE = 40  # the age at which a range follows with a half-life of one row
 _OLDEST = 1 << 27  # rows: 11 weeks at 20 a second
 
 
@@ -40,9 +40,10 @@ class Signal:
     model's origin, and start from zero: the origin, no residual and no roughness are always usual.
     """
 
-    def __init__(self, width: int, smoothing: int, margin: float, forgetting: float, leaning: float) -> None:
+    def __init__(self, width: int, smoothing: int, margin: float, floor: int, forgetting: float, leaning: float) -> None:
         zeros = kernels.current().zeros
         self.smoothing, self.margin, self.forgetting, self.leaning = smoothing, margin, forgetting, leaning
+        self.floor = floor
         self.level, self.scores = zeros(1, width, BITS), zeros(1, width, SCORE_BITS)
         self.edges, self.peaks, self.recent = (zeros(2, width, BITS) for _ in range(3))
         self.lean, self.stretch, self.scored = WHOLE, WHOLE, ALARMED
@@ -85,7 +86,7 @@ class Ranges:
         """Where the score is 1."""
         low, high = self.usual(signal, channel)
         half = (high - low) / 2
-        reach = max(half * signal.stretch / WHOLE + FLOOR, half + kernels.current().get(self.resolution, 0, channel))
+        reach = max((half * signal.stretch + signal.floor) / WHOLE, half + kernels.current().get(self.resolution, 0, channel))
         middle = (low + half) * signal.lean / WHOLE
         return middle - reach, middle + reach
 
@@ -109,6 +110,7 @@ class Ranges:
             for side in 0, 1:
                 edge = get(signal.edges, side, channel)
                 put(signal.peaks, side, channel, edge + share * max(0, get(signal.peaks, side, channel) - edge))
+        kernels.current().poll()
 
     def take_in(self, channel: int) -> None:
         """Widens a channel's ranges to all that it has done since the last lesson."""
@@ -132,6 +134,7 @@ class Ranges:
             approach(signal.edges, signal.peaks, share if signal.scored == SETTLING else 1, 0)
             approach(signal.recent, signal.peaks, 1, 0)
             clear(signal.peaks, BITS)
+            kernels.current().poll()
             if ended:
                 approach(signal.edges, signal.recent, 0, pace * signal.forgetting)
                 clear(signal.recent, BITS)
@@ -176,7 +179,7 @@ class Ranges:
             for side in (0,) if name.endswith("level") else (0, 1):
                 value = kernel.get(stack, side, channel) * gain + (-moved if side else moved) if fits else 0
                 kernel.put(stack, side, channel, max(-FAR, min(value, FAR)))
-        kernel.poll()
+            kernel.poll()
 
     def set_modes(self, *groups: "tuple[int, Iterable[int]]") -> None:
         """Takes pairs of a mode and its channels. A later pair overrides an earlier one."""

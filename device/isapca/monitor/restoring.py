@@ -10,6 +10,7 @@ from isapca.monitor.state import ARRAYS, COUNTS, VERSION, fields, stacks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from isapca.model import Model
     from isapca.monitor.state import State
     from isapca.monitor.watcher import Watcher
 
@@ -26,23 +27,24 @@ def restore(watcher: "Watcher", state: "State") -> None:
         if state.get("version") != VERSION:
             raise ValueError("this monitor has version %r, and this ISAPCA reads %d" % (state.get("version"), VERSION))
         alarms = _checked(watcher, state)
-        model, own = watcher.model, state.get("model")
-        if not watcher.shared:
-            k, half_life = model.n_components, model.half_life
-            usable = own and own["n_components"] == k and own["channels"] == model.width
-            model = (
-                models.restore(dict(own or {}, half_life=half_life))
-                if usable
-                else models.create(k, model.width, half_life, 0)
-            )
+        model = watcher.model if watcher.shared else _own_model(watcher.model, state.get("model"))
     except (KeyError, TypeError, IndexError, ArithmeticError) as error:
         raise ValueError("the monitor is damaged: %r" % error)
     # Nothing may fail from here on.
-    if model is not watcher.model or watcher.ranges.age:
+    if watcher.ranges.age:
         watcher.start(model)
+    elif not watcher.shared:
+        watcher.attach(model)
     _fill(watcher, state, alarms)
     if state["seen"] != model.n_samples_seen_ and not watcher.left:
         _change_model(watcher)
+
+
+def _own_model(present: "Model", saved: "State | None") -> "Model":
+    k, width, half_life = present.n_components, present.width, present.half_life
+    if saved and (saved["n_components"], saved["channels"]) == (k, width):
+        return models.restore(dict(saved, half_life=half_life))
+    return models.create(k, width, half_life, 0)
 
 
 def _checked(watcher: "Watcher", state: "State") -> "list[Alarm]":

@@ -20,6 +20,7 @@ _PROBE_ROWS = 64  # after a run, in which a smaller step may still show
 def column(rows: "Rows", width: int, channel: int, start: int = 0, step: int = 1) -> "list[float]":
     """A channel's readings that are not missing."""
     values = [rows.values[row * width + channel] for row in range(start, rows.count, step)]
+    kernels.current().poll()
     return [value for value in values if value - value == 0]
 
 
@@ -106,7 +107,6 @@ class Sensors:
             self._probes[channel] = before, left - rows.count
         self.steps[channel] = least
         self._watcher.resolve(channel)
-        kernels.current().poll()
 
     def _count_missing(self, rows: "Rows", missing: "list[int]") -> None:
         """A few gaps are bridged. A channel is lost in rows where over a quarter of the groups end in one."""

@@ -76,8 +76,8 @@ class Watcher:
 
     def start(self, model: "Model") -> None:
         """Starts from nothing on this model."""
-        self.model, self.n_components = model, model.n_components
-        self.ranges, self.residuals = Ranges(model.width, self.half_life), Residuals(model)
+        self.attach(model)
+        self.ranges = Ranges(model.width, self.half_life)
         self.sensors, self.alarms, self.drift = Sensors(self), Alarms(self), Drift()
         self.left, self.unsettled, self._drift_rows = self.commission, 0, 0
         self.settling: dict[int, int] = {}
@@ -86,6 +86,9 @@ class Watcher:
         self.stale = set(range(model.width))  # channels whose coordinates the model has changed
         self._grouped = self._rescaled = False
         self._tuned = 0.0
+
+    def attach(self, model: "Model") -> None:
+        self.model, self.n_components, self.residuals = model, model.n_components, Residuals(model)
         model.scaler.listeners["monitor"] = self._hear
 
     @property
