@@ -221,7 +221,7 @@ def test_plain_limits_hold_from_the_first_row_and_are_never_learned():
     (alarm,) = rig.run(32, lambda row, i: i == 9 and fixed(2, 101)(row, i))
     assert (alarm["slot"], alarm["why"], alarm["value"], alarm["limit"]) == (73, "over", 101, 100)
     assert [row for row, score in enumerate(rig.monitor.scores) if score > 1] == [9] and rig.monitor.status == "alarm"
-    assert told(rig.run(32)) == ["alarm_end ch2 recovered"]
+    assert told(rig.run(32)) == ["alarm_end ch2 within"]
     assert told(rig.run(1600, fixed(2, -200)))[0] == "alarm ch2 under" and min(rig.scores) > 1
     rig.restart()
     assert rig.monitor.alarm and "alarm ch2 under" not in told(rig.run(32, fixed(2, -200)))
@@ -243,9 +243,9 @@ def test_stops_raise_no_alarm_and_then_a_fault_does():
 
 
 def test_drift_says_how_far_the_loadings_have_turned():
-    rig = Rig(rows=1024)
+    rig = Rig(rows=1536)
     rig.source.k = 3
-    (drift,) = [event for event in rig.run(640) if event["kind"] == "drift"]
+    (drift,) = [event for event in rig.run(1024) if event["kind"] == "drift"]
     assert drift["usual"] > 0.9 and drift["explained"] < 0.7 and 30 < drift["degrees"] < 75
 
 
@@ -322,6 +322,17 @@ def test_a_machine_that_mostly_rests_is_quiet_at_the_highest_sensitivity():
 
     rig = Rig(bursts, rows=2048, sensitivity=4)
     assert told(rig.first + rig.run(1024, bursts)) == ["commissioned"]
+
+
+def test_a_channel_that_nothing_predicts_is_as_it_was_after_its_fault():
+    rig = Rig(rows=0)
+    rig.monitor = Monitor(6, 3, commission=512)
+
+    def alone(row, i):
+        row[2] = rig.source.uniform()
+
+    events = rig.run(1024, alone) + rig.run(320, both(alone, step(2, 9))) + rig.run(1024, alone)
+    assert told(events) == ["commissioned", "alarm ch2 high", "alarm_end ch2 recovered"]
 
 
 def test_t2_and_spe_have_their_textbook_means():

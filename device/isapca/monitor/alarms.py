@@ -22,6 +22,7 @@ HELD = 8  # that last alarm still stays on for 1/8 of the patience. If it is sho
 PASSING = 8192  # rows. A monitor younger than this has seen little, and learns from what comes and goes by itself
 KNEE = 2  # a score. Up to here an alarm is marginal
 HUSH_ROWS = 96  # after a new alarm, the other residuals still hold its traces
+_LEAST_SHARE = 0.15  # a channel with less in its residual is a component by itself, with no others to be in step with
 _MOST_NEW = 4  # alarms from one block, so that a stop of the whole plant floods nothing
 
 
@@ -101,15 +102,19 @@ class Alarms:
         ranges = self._ranges
         for channel in set(self._beyond(ranges.value, 1) + self._beyond(ranges.roughness, 1)):
             self._begin(channel, self._plain_fault(rows, channel))
-        over = [] if self._hush or self._watcher.residuals.room < 0 else self._beyond(ranges.residual, 1)
+        over = [] if self._hush or self._watcher.residuals.room < 0 else self._apart(1)
         if over:
             # The culprit may pass its limit a little after those that it has disturbed.
-            culprit = max(over if self._waited else self._beyond(ranges.residual, _CLEAR / 2), key=self._oddness)
+            culprit = max(over if self._waited else self._apart(_CLEAR / 2), key=self._oddness)
             self._waited = culprit not in over
             if self._waited:
                 self._hush = _CLEAR_ROWS
             else:
                 self._begin(culprit, "apart")
+
+    def _apart(self, score: float) -> "list[int]":
+        share = self._watcher.residuals.share
+        return [channel for channel in self._beyond(self._ranges.residual, score) if share(channel) > _LEAST_SHARE]
 
     def _oddness(self, channel: int) -> float:
         """How much of the block's mean squared error goes away if this channel alone is corrected."""

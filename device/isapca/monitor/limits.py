@@ -50,5 +50,5 @@ class Limits:
 
     def _end(self, watcher: "Watcher", alarm: Alarm, slot: int) -> None:
         if alarm.raised:
-            watcher.tell("alarm_end", alarm.channel, slot, rows=alarm.rows, peak=_SCORE, cause="recovered")
+            watcher.tell("alarm_end", alarm.channel, slot, rows=alarm.rows, peak=_SCORE, cause="within")
         alarm.raised, alarm.rows = False, 0

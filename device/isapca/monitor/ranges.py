@@ -14,12 +14,13 @@ if TYPE_CHECKING:
     from isapca.kernels import Stack
     from isapca.scaler import Scaler
 
-# Each signal's smoothing (over 2**n groups), its margin on either side (in widths of its range), the share of an unused
-# range that it forgets in an epoch, and its lean. A residual's depends on the model, and forgets as that improves.
-# A value's limits lean away from its mean: the side with the long tail is where the next record will be.
-VALUE = 2, 0.39, 3, 0.125, 0.95
-RESIDUAL = 3, 0.68, 3, 0.85, 0.0
-ROUGHNESS = 4, 0.21, 3, 0.125, 0.0
+# Each signal's smoothing (over 2**n groups), its margin on either side (in widths of its range), the least margin (in
+# 64ths of its channel's standard deviation), the share of an unused range that it forgets in an epoch, and its leaning.
+# A residual's range depends on the model, and forgets as that improves. A value's limits lean away from its mean: the
+# side with the long tail is where the next record will be.
+VALUE = 2, 0.39, 4, 0.125, 0.95
+RESIDUAL = 3, 0.68, 2, 0.85, 0.0
+ROUGHNESS = 4, 0.2, 5, 0.125, 0.0
 
 YOUTH = 570  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
 WIDENING = 28  # a range follows its signal within 1/28 of its age: no time scale has to be chosen
@@ -40,7 +41,9 @@ class Signal:
     model's origin, and start from zero: the origin, no residual and no roughness are always usual.
     """
 
-    def __init__(self, width: int, smoothing: int, margin: float, floor: int, forgetting: float, leaning: float) -> None:
+    def __init__(
+        self, width: int, smoothing: int, margin: float, floor: int, forgetting: float, leaning: float
+    ) -> None:
         zeros = kernels.current().zeros
         self.smoothing, self.margin, self.forgetting, self.leaning = smoothing, margin, forgetting, leaning
         self.floor = floor
@@ -86,7 +89,9 @@ class Ranges:
         """Where the score is 1."""
         low, high = self.usual(signal, channel)
         half = (high - low) / 2
-        reach = max((half * signal.stretch + signal.floor) / WHOLE, half + kernels.current().get(self.resolution, 0, channel))
+        reach = max(
+            (half * signal.stretch + signal.floor) / WHOLE, half + kernels.current().get(self.resolution, 0, channel)
+        )
         middle = (low + half) * signal.lean / WHOLE
         return middle - reach, middle + reach
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from isapca.model import Model
 
 _MOST_SUSPECTS = 8  # each costs time, and with more the whole process has changed
-_MOST = 8  # a component that the trusted channels hold less than 1/8 of says next to nothing
+_MOST = 8  # the largest loading that fixed point has room for
 
 
 class Residuals:
@@ -80,12 +80,15 @@ class Residuals:
         kernel.blend(part, model.basis, 1.0)
         self._trusted = self._blank(kernel.orthonormalise(self._blank(part), self._trusted)[0])
         kernel.cross(model.basis, self._trusted, triangle)
-        steps = kernel.unpack(triangle)
+        steps, noise = kernel.unpack(triangle), model.unexplained() * model.total / max(1, model.width - k)
+        # A component that the trusted channels hold little of, beside their noise, says next to nothing.
+        held = [steps[i * k + i] for i in range(k)]
+        gains = [1 / x if x * _MOST > 1 and x * x * energy > noise else 0 for x, energy in zip(held, model.variances)]
         for channel in self._left_out[self._first_suspect :]:
             solved = self._loadings(channel)
             for i in range(k):
                 rest = solved[i] - sum([steps[i * k + j] * solved[j] for j in range(i)])
-                solved[i] = max(-_MOST, min(rest / max(steps[i * k + i], 1 / _MOST), _MOST))
+                solved[i] = max(-_MOST, min(rest * gains[i], _MOST))
             self._suspects[channel] = kernel.pack(solved, kernel.zeros(k, 1, UNIT_BITS - 3)), self.share(channel)
         self._refreshes = model.refreshes
 

@@ -28,7 +28,7 @@ class Sensors:
     """Only a run of equal readings that sets its channel's record is looked at. The step that ends it is a resolution.
 
     `lost` has the rows for which a channel has been missing, and `stuck` the channels that have been reported so.
-    The `constant` ones have never moved, and need not.
+    The `constant` ones did not move in commissioning, and need not.
     """
 
     def __init__(self, watcher: "Watcher") -> None:
@@ -94,7 +94,6 @@ class Sensors:
             self._watcher.tell("unstuck", channel)
             run = min(run, int(self._patience(channel)))
         self._set_longest(channel, max(run, kernels.current().get(self.longest, 0, channel)))
-        self.constant.discard(channel)
         self.steps[channel] = self.steps[channel] or max(abs(value) / _COARSEST, value % 1 == 0)
         self._probes[channel] = value, _PROBE_ROWS
 

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 SETTLING_ROWS = 512  # for which a new state is learned whole, unwatched
 _LEAST_COMMISSION, _LEAST_HALF_LIFE = 256, 64  # a duration can come to very few rows on a slow board
 _STEP_ROOM = 1.25  # a margin holds one step of its sensor, and not two
-_DRIFT_ROWS = 128  # between looks at the share that the model explains
+_WOKEN = 8  # by so much a scale grows only when its channel has been all but still
+_DRIFT_ROWS = 256  # between looks at the share that the model explains
 
 
 class Watcher:
@@ -219,6 +220,10 @@ class Watcher:
         ranges, scaler = self.ranges, self.model.scaler
         if scaler.unread[channel]:
             return
+        if scaler.scale[channel] > _WOKEN * ranges.scale[channel] and not (self.left or self.alarms.open):
+            # It has woken up within its limits, and the basis will turn towards it.
+            self.unsettled, self.drift = max(self.unsettled, SETTLING_ROWS), Drift()
+            self.regroup()
         fits = ranges.fits(channel, scaler)
         if not fits and ranges.scale[channel] and not self.left:
             self.rescale(channel, ranges.origin[channel], ranges.scale[channel])

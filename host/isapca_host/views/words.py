@@ -33,6 +33,7 @@ _WORDING: dict[str, tuple[Level, str]] = {
     "alarm/over": ("alarm", _ALARM + "too high. It reads {value}, over its limit of {limit}"),
     "alarm/under": ("alarm", _ALARM + "too low. It reads {value}, under its limit of {limit}"),
     "alarm_end/recovered": ("good", "Back to normal after {rows} (peak {peak:.2f} on {first})"),
+    "alarm_end/within": ("good", "{first} is back within its limits after {rows}"),
     "alarm_end/accepted": ("note", "Alarm on {first} closed after {rows}: accepted as the new normal"),
     "alarm_end/relearned": ("note", "Alarm on {first} closed after {rows}: learning again from scratch"),
     "alarm_end/learned": ("warning", "Alarm on {first} closed after {rows}: the change was learned, and may remain"),
