@@ -149,7 +149,7 @@ def test_a_pump_with_three_speeds_is_quiet_and_its_loss_of_flow_is_named(dwell):
 
 @pytest.mark.parametrize(("running", "stopped"), [(12, 12), (300, 900), (100, 2900), (9000, 9000)])
 def test_starts_and_stops_are_learned_with_no_run_channel(running, stopped):
-    speeds = np.resize(np.repeat([0.0, 1], [stopped, running]), 6000 + 9 * (running + stopped))
+    speeds = np.resize(np.repeat([0.0, 1], [stopped, running]), 6000 + 12 * (running + stopped))
     rows = pump(speeds, np.random.default_rng(0))
     rows[-150:, 4] += 6
     verdicts = judge(Monitor(5), rows)

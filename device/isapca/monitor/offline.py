@@ -4,7 +4,6 @@ from isapca import kernels
 from isapca.kernels import bits_for
 from isapca.matrices import flatten
 from isapca.monitor.monitor import BLOCK
-from isapca.monitor.ranges import MATURE
 from isapca.rows import Rows
 
 TYPE_CHECKING = False
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from isapca.monitor.monitor import Monitor
 
 FEWEST_ROWS = 128
+VOUCHED = 8192  # rows. Someone has vouched for what was trained on, so its ranges widen no faster than at this age
 _LEAST_VARIANCE = 1e-4
 
 
@@ -31,7 +31,7 @@ def train(monitor: "Monitor", blocks: "Callable[[], Iterable[Any]]") -> None:
         # The first reading made the model. The ranges are of what that model leaves.
         monitor.commission = seen
         monitor.start(monitor.model)
-        monitor.commission, monitor.ranges.youngest = 2 * seen, MATURE
+        monitor.commission, monitor.ranges.youngest = 2 * seen, VOUCHED
         _read(monitor, blocks())
     finally:
         monitor.commission, monitor.limits = commission, limits
