@@ -13,7 +13,7 @@ from isapca_sim.chips import SimulatedHardware
 from tools import runtimes
 from tools.emulator import Emulator
 
-RATES = 400, 333, 250, 200, 166, 142, 125, 100, 80, 62, 50, 40, 25, 20, 10
+RATES = 400, 333, 250, 200, 182, 166, 142, 125, 100, 80, 62, 50, 40, 25, 20, 10
 _PATIENCE = 600
 _COMMISSION = 256
 # No built-in sensor gives 52 channels this fast, so this one only copies rows that it made beforehand.

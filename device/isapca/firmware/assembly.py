@@ -172,7 +172,7 @@ def _limit_garbage(width: int) -> None:
 
 
 def _claim_outbox(node: "Node", share: float, width: int) -> None:
-    size = LARGEST if ON_LAPTOP else min(LARGEST, int(share * _spare_bytes(width)))
+    size = LARGEST if ON_LAPTOP else min(LARGEST, int(share * (_spare_bytes(width) - _PACKING_BYTES)))
     while size > node.link.outbox.size:
         try:
             node.link.outbox.allocate(size)

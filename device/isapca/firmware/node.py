@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
 _WRITES_A_TURN = 8  # so that a backlog leaves time for blocks
-_COLLECTING_MS = 500  # a heap holds this long's garbage with room to spare
+_COLLECTING_MS = 200  # a heap holds this long's garbage with room to spare
 _ABANDONED_MS = 20_000  # a reply that nobody fetches may hold a copy of the model
 
 
@@ -114,7 +114,7 @@ class Node:
             self.hardware.clock.sleep(1)
         elif (now - self._collected) & MASK > _COLLECTING_MS and self.pipeline.sampler.slack() > self._pause:
             collect()
-            self._collected, self._pause = now, (self._ms() - now + 1) & MASK
+            self._collected, self._pause = now, (self._ms() - now) & MASK
         else:
             self.pipeline.sampler.idle()
 

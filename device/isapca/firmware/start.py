@@ -8,7 +8,7 @@ from isapca import kernels
 from isapca.firmware.commands import obey
 from isapca.firmware.node import Node
 from isapca.firmware.storage import Storage
-from isapca.platform import open_board
+from isapca.platform import chain_modules, open_board
 from isapca.platform.clock import since
 from isapca.sensors import Sampler, open_sources
 
@@ -75,6 +75,7 @@ def _start(node: Node, config_file: str) -> None:
     settings = assembly.configure(node, config, crc32(text))
     del config, text
     assembly.start(node, settings)
+    chain_modules()
 
 
 def _sampler(settings: "Table", board: "Board") -> Sampler:

@@ -17,6 +17,18 @@ free_heap: "Callable[[], int]" = getattr(gc, "mem_free", int)
 collect_after: "Callable[[int], object]" = getattr(gc, "threshold", int)
 
 
+def chain_modules() -> None:
+    """Halves the pause of every collection of garbage.
+
+    The collector's stack holds 64 objects. `sys.modules` overflows it, and then it scans the whole heap again. But it
+    starts from the main program's names, and through a chain there it meets the modules one at a time.
+    """
+    chain: tuple = ()
+    for module in sys.modules.values():
+        chain = chain, module
+    __import__("__main__").modules = chain  # type: ignore[attr-defined]
+
+
 def open_board() -> "Board":
     """The board that this runs on."""
     if sys.implementation.name == "circuitpython":

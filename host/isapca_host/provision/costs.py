@@ -36,7 +36,7 @@ def estimate(settings: dict[str, Any], d: int, k: int, profile: Profile) -> Cost
     room = _REQUEST_CODE + 4_000 + d * max(200, 32 + 12 * k)
     if profile.runtime == "circuitpython":
         heap += 66_000 + 6_000 * bounded
-        room += 8_000 + 16 * d * rows  # ulab's temporary arrays, in a heap that nothing keeps in one piece
+        room += 14_000 + 16 * d * rows  # ulab's temporary arrays, in a heap that nothing keeps in one piece
         block_ms = 70 + 2.2 * d + 0.5 * d * k + bounded * 0.6 * d * rows
     else:
         # An ESP32 loads bounded mode's code whether or not it is on, and holds some machine code outside its heap.

@@ -14,7 +14,7 @@ from isapca_sim.config import sensors
 from isapca_sim.config.keys import check_keys
 
 # Beyond this a garbage collection, which takes several milliseconds, can outlast a row's slot.
-STEADY_RATE = 200
+STEADY_RATE = 166
 _SHORT_BLOCKS = 16, 8
 
 

@@ -13,7 +13,7 @@ from isapca.firmware.commands import obey
 from isapca.firmware.control import ACK, ACK_LAYOUT
 from isapca.firmware.node import Node
 from isapca.firmware.storage import Storage
-from isapca.platform import ON_LAPTOP, collect_after, free_heap, open_board
+from isapca.platform import ON_LAPTOP, chain_modules, collect_after, free_heap, open_board
 from isapca.platform.clock import MASK, Clock
 from isapca.sensors import Sampler, Source
 from isapca.wire import frames
@@ -66,6 +66,7 @@ class Rig:
         self.node = Node(self._open, obey, hardware, self, Storage(folder) if folder else None)
         self.node.config = settings
         assembly.start(self.node, settings)
+        chain_modules()
 
     def _open(self, settings: "dict[str, Any]") -> Sampler:
         return Sampler([self.source], self.clock, settings["rate"], settings["batch_size"])
