@@ -122,12 +122,12 @@ class Link:
 
     def _obey(self, frame: bytes) -> None:
         if len(frame) == ACK_SIZE + _CRC_SIZE and frame[0] == ACK:
-            _, run, position, flags = struct.unpack_from(ACK_LAYOUT, frame)
-            self._acknowledged(run, position, flags)
+            self._acknowledged(struct.unpack_from(ACK_LAYOUT, frame))
         elif frame and (reply := self._answer(frame[:-_CRC_SIZE])):
             self._reply = frames.control(reply)
 
-    def _acknowledged(self, run: int, position: int, flags: int) -> None:
+    def _acknowledged(self, fields: "tuple[int, ...]") -> None:
+        _, run, position, flags = fields
         box = self.outbox
         self._heard = self._ms()
         # An empty mark shows a host that the board is alive, and whether the last segment went astray.

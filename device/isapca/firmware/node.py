@@ -75,14 +75,12 @@ class Node:
         return busy or rows is not None
 
     def _process(self, rows: "Rows") -> None:
-        pipeline = self.pipeline
         if self.link.restart_due():
-            pipeline.encoder.restart()
-        notes = pipeline.process(rows, self.link.outbox.size >> 1)  # scales, watches, learns and encodes
-        if self.alarm_pin:
-            self.alarm_pin(bool(pipeline.monitor and pipeline.monitor.alarm))
-        for note in notes:
+            self.pipeline.encoder.restart()
+        for note in self.pipeline.process(rows, self.link.outbox.size >> 1):  # scales, watches, learns and encodes
             self._note(note)
+        if self.alarm_pin:
+            self.alarm_pin(bool(self.pipeline.monitor and self.pipeline.monitor.alarm))
         if rows.slot >= self.checkpoint_slot:
             self.checkpoint()
         if self._requests.number >= 0 and (self._ms() - self._asked) & MASK > _ABANDONED_MS:

@@ -59,6 +59,7 @@ class Sampler:
         self._wake = clock.ms() & MASK
         self._started = False
         self._notices = Notices()
+        self._all_notices = [self._notices] + [source.notices for source in sources]
 
         width = self._width = len(self.names)
         self._row = _floats(width)
@@ -107,11 +108,7 @@ class Sampler:
         """
         if self._taken:
             self._release()
-        if self._notices.waiting:
-            self._notices.release(self._ms(), self.events, force)
-        for source in self.sources:
-            if source.notices.waiting:
-                source.notices.release(self._ms(), self.events, force)
+        self._gather_events(force)
         count = self._held.count - EARLIER_ROWS
         if count >= self.block_rows:
             count = self.block_rows
@@ -123,6 +120,15 @@ class Sampler:
     def before(self) -> Rows:
         """Up to 8 rows that came before the block that `take` gave last."""
         return self._cut(EARLIER_ROWS - self._earlier, self._earlier, Rows(self._row, 0))
+
+    def _gather_events(self, force: bool) -> None:
+        """Every turn of the loop calls this. MicroPython would allocate the frame of any larger function."""
+        for notices in self._all_notices:
+            if notices.waiting:
+                self._pass_on(notices, force)
+
+    def _pass_on(self, notices: Notices, force: bool) -> None:
+        notices.release(self._ms(), self.events, force)
 
     def _cut(self, first: int, count: int, rows: Rows) -> Rows:
         held = self._held
