@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -21,6 +22,7 @@ from tools.benchmarks.faults import Blame
 
 FAULT_ROW = 160  # in each Tennessee Eastman run
 COLUMNS = "In alarm | Alarms | Step | Ramp | Noise | Apart"
+SIGNALS: dict[str, Any] = {name: getattr(ranges, name) for name in ("VALUE", "RESIDUAL", "ROUGHNESS")}
 ON_BOARD = """
 import gc, json, time
 from array import array
@@ -45,6 +47,33 @@ with open("rows.bin", "rb") as file:
             monitor.watch(rows)
             print(ticks() - start)
             model.learn(rows)
+"""
+# A year at 20 rows a second, in blocks of 256. Channel 0 has a daily cycle and a season, and channel 2 three faults.
+YEAR = """
+import math, random
+from array import array
+from isapca import models
+from isapca.monitor.watcher import Watcher
+from isapca.rows import Rows
+random.seed(1)
+DAY = 6750
+noise = [array("f", [random.random() + 101325 * (i & 3 == 3) for i in range(1024)]) for _ in range(61)]
+model = models.create(2, 4, 3 * 256 * DAY)
+monitor, told = Watcher(model, True, "abcd"), {}
+for block in range(365 * DAY):
+    values, day = noise[block % 61], block / DAY
+    if block % DAY < 61 or not block // 61 % 8:
+        level = math.sin(6.2832 * day) + 4 * math.sin(day / 58.1)
+        for row in range(0, 1024, 4):
+            values[row] = level + random.random()
+    if block % (120 * DAY) in range(119 * DAY, 119 * DAY + 20):
+        values = array("f", [x + 3 * (i & 3 == 2) for i, x in enumerate(values)])
+    rows = Rows(memoryview(values), 256, 256 * block)
+    model.see(rows)
+    for event in monitor.watch(rows):
+        told.setdefault((event["kind"], event.get("channels", "-")[0]), []).append(round(day, 1))
+    model.learn(rows, monitor.restraint())
+print(model.n_samples_seen_, "rows. Days of the events:", told, "Smallest changes:", monitor.smallest_changes())
 """
 
 
@@ -140,6 +169,9 @@ def ablate(data: Path) -> None:
         "Learning lasting states": patch.object(alarms.Alarms, "_spent", lambda *_: 0),
         "Learning states that return": patch.object(alarms, "RETURNS", 1e9),
         "Learning from passing alarms": patch.object(alarms, "PASSING", 0),
+        "The least margins": patch.multiple(
+            ranges, **{name: (*kind[:2], 1, *kind[3:]) for name, kind in SIGNALS.items()}
+        ),
         "Leaving suspects out": patch.object(residuals, "_MOST_SUSPECTS", 0),
     }
     table(data, {name: (monitored, change) for name, change in changes.items()})
@@ -206,13 +238,16 @@ def speed(runtime: str | None, kernels: str) -> None:
 def main() -> None:
     on_data: dict[str, Callable[[Path], None]] = {f.__name__: f for f in (compare, field, ablate, skab)}
     parser = argparse.ArgumentParser(prog="python -m tools.benchmarks.monitor", description=__doc__)
-    parser.add_argument("topic", choices=[*on_data, "agreement", "speed"])
+    parser.add_argument("topic", choices=[*on_data, "agreement", "speed", "year"])
     parser.add_argument("data", type=Path, nargs="?", help="the folder of public datasets")
     parser.add_argument("--runtime", help="unix, wasm or a Pico image; speed without one is CPython's")
     parser.add_argument("--kernels", choices=["integers", "arrays"], default="integers")
     args = parser.parse_args()
     if args.topic == "speed":
         speed(args.runtime, args.kernels)
+    elif args.topic == "year":
+        with runtimes.session("unix") as execute:
+            print(execute(YEAR))
     elif not args.data:
         parser.error(f"{args.topic} needs the data folder")
     elif args.topic == "agreement":
