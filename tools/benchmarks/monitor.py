@@ -71,7 +71,7 @@ for block in range(365 * DAY):
     rows = Rows(memoryview(values), 256, 256 * block)
     model.see(rows)
     for event in monitor.watch(rows):
-        told.setdefault((event["kind"], event.get("channels", "-")[0]), []).append(round(day, 1))
+        told.setdefault((event["kind"], event.get("channels", "-")[0]), []).append(int(day))
     model.learn(rows, monitor.restraint())
 print(model.n_samples_seen_, "rows. Days of the events:", told, "Smallest changes:", monitor.smallest_changes())
 """
@@ -88,7 +88,7 @@ def healthy(data: Path, held_out: bool) -> dict[str, np.ndarray]:
     power = read(data / "household-power/household_power_consumption.csv.gz")[:, -7:]
     office = [read(data / "occupancy-detection" / name)[:, -6:-1] for name in ("datatest2.txt", "datatraining.txt")]
     if held_out:
-        later = {f"power, from row {start:,}": power[start : start + 20_000] for start in (100_000, 200_000)}
+        later = {f"power, from row {start:,}": power[start : start + 20_000] for start in (50_000, 150_000)}
         return later | {"office, another week": office[1], "plant": streams.load(data, "plant")[0]}
     tuned = {name: streams.load(data, name)[0] for name in ("building", "air", "pump", "home")}
     return tuned | {"power": power[:20_000], "office": office[0]}
@@ -169,6 +169,7 @@ def ablate(data: Path) -> None:
         "Learning lasting states": patch.object(alarms.Alarms, "_spent", lambda *_: 0),
         "Learning states that return": patch.object(alarms, "RETURNS", 1e9),
         "Learning from passing alarms": patch.object(alarms, "PASSING", 0),
+        "Slower smoothing with age": patch.object(ranges, "SEASONED", 1 << 29),
         "The least margins": patch.multiple(
             ranges, **{name: (*kind[:2], 1, *kind[3:]) for name, kind in SIGNALS.items()}
         ),

@@ -21,7 +21,7 @@ FADE = 0.9  # of both counts, this share outlives an epoch
 HELD = 8  # that last alarm still stays on for 1/8 of the patience. If it is shorter, the next is learned at once
 PASSING = 8192  # rows. A monitor younger than this has seen little, and learns from what comes and goes by itself
 KNEE = 2  # a score. Up to here an alarm is marginal
-HUSH_ROWS = 96  # after a new alarm, the other residuals still hold its traces
+HUSH_ROWS = 64  # after a new alarm, the other residuals still hold its traces
 _LEAST_SHARE = 0.15  # a channel with less in its residual is a component by itself, with no others to be in step with
 _MOST_NEW = 4  # alarms from one block, so that a stop of the whole plant floods nothing
 
@@ -64,9 +64,9 @@ class Alarms:
     def judge(self, rows: "Rows", highest: float) -> None:
         # With no other alarm open, the first group over the limit is where a new one began.
         fresh = not self.open
-        self._hush = max(0, self._hush - rows.count)
+        hushed, self._hush = self._hush, max(0, self._hush - rows.count)
         if highest > 1:
-            self._find(rows)
+            self._find(rows, hushed)
         for alarm in self.open[:]:
             if alarm.channel not in self._watcher.sensors.lost:
                 self._follow(alarm, rows, fresh)
@@ -97,18 +97,18 @@ class Alarms:
         kernels.current().poll()
         return [channel for channel in kernels.current().beyond(signal.scores, 0, score) if channel not in known]
 
-    def _find(self, rows: "Rows") -> None:
+    def _find(self, rows: "Rows", hushed: int) -> None:
         """A fault shows in every residual, so those raise one alarm at a time, and only if nothing plainer does."""
         ranges = self._ranges
         for channel in set(self._beyond(ranges.value, 1) + self._beyond(ranges.roughness, 1)):
             self._begin(channel, self._plain_fault(rows, channel))
-        over = [] if self._hush or self._watcher.residuals.room < 0 else self._apart(1)
+        over = [] if hushed or self._hush or self._watcher.residuals.room < 0 else self._apart(1)
         if over:
             # The culprit may pass its limit a little after those that it has disturbed.
             culprit = max(over if self._waited else self._apart(_CLEAR / 2), key=self._oddness)
             self._waited = culprit not in over
             if self._waited:
-                self._hush = _CLEAR_ROWS
+                self._hush = max(0, _CLEAR_ROWS - rows.count)
             else:
                 self._begin(culprit, "apart")
 

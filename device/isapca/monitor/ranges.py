@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 # 64ths of its channel's standard deviation), the share of an unused range that it forgets in an epoch, and its leaning.
 # A residual's range depends on the model, and forgets as that improves. A value's limits lean away from its mean: the
 # side with the long tail is where the next record will be.
-VALUE = 2, 0.39, 4, 0.125, 0.95
+VALUE = 2, 0.41, 4, 0.125, 0.95
 RESIDUAL = 3, 0.68, 2, 0.85, 0.0
 ROUGHNESS = 4, 0.2, 5, 0.125, 0.0
 
 YOUTH = 570  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
+SEASONED = 2048  # rows. Values are then smoothed twice as long, to tell a lasting shift from the usual spikes
 WIDENING = 28  # a range follows its signal within 1/28 of its age: no time scale has to be chosen
 YOUNGEST = 1024  # rows. No range widens faster than at this age
 MATURE = 6500  # nor faster than at this one in a plain alarm: the fault would be learned before it showed
@@ -76,6 +77,7 @@ class Ranges:
             self.worst = kernels.current().zeros(1, self.groups, SCORE_BITS)
 
     def tune(self, sensitivity: float) -> None:
+        self.value.smoothing = VALUE[0] + (self.age >= SEASONED)
         for signal in self.signals:
             margins = 2 * signal.margin / sqrt(sensitivity)
             signal.stretch = round(WHOLE * (1 + margins * (1 + YOUTH / (self.age + 512))))

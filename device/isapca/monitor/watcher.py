@@ -86,7 +86,7 @@ class Watcher:
         self.moving: list[Alarm] = []  # accepted levels, until the next rows show where they are
         self.stale = set(range(model.width))  # channels whose coordinates the model has changed
         self._grouped = self._rescaled = False
-        self._tuned = 0.0
+        self._tuned = self._total = 0.0
 
     def attach(self, model: "Model") -> None:
         self.model, self.n_components, self.residuals = model, model.n_components, Residuals(model)
@@ -259,11 +259,14 @@ class Watcher:
         total = kernel.energy(self.series) if self._drift_rows >= _DRIFT_ROWS else 0
         self.residuals.take(self.series)
         if total:
-            self._drift(max(0.0, 1 - kernel.energy(self.series) / total))
+            self._drift(kernel.energy(self.series) / rows, total / rows)
         return max(highest, kernel.track(self.series, None, ranges.residual, ranges))
 
-    def _drift(self, explained: float) -> None:
+    def _drift(self, unexplained: float, total: float) -> None:
+        """A cycle passes through its mean, where there is little to explain. So the total is at least its average."""
         drift, self._drift_rows = self.drift, 0
+        self._total += (total - self._total) * (_DRIFT_ROWS / max(self.ranges.age, _DRIFT_ROWS) if self._total else 1)
+        explained = max(0.0, 1 - unexplained / max(total, self._total))
         if not self.sensors.lost and drift.update(explained, _DRIFT_ROWS) and not self.left:
             self.tell("drift", explained=round(drift.recent, 3), usual=round(drift.usual, 3), degrees=drift.degrees())
 
