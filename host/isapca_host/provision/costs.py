@@ -37,12 +37,12 @@ def estimate(settings: dict[str, Any], d: int, k: int, profile: Profile) -> Cost
     if profile.runtime == "circuitpython":
         heap += 66_000 + 6_000 * bounded
         room += 14_000 + 16 * d * rows  # ulab's temporary arrays, in a heap that nothing keeps in one piece
-        block_ms = 70 + 2.2 * d + 0.5 * d * k + bounded * 0.6 * d * rows
+        block_ms = 93 + 2.2 * d + 0.5 * d * k + bounded * 0.65 * d * rows
     else:
         # An ESP32 loads bounded mode's code whether or not it is on, and holds some machine code outside its heap.
         heap += 98_000 + 10_000 * (bounded or profile.loads_code_early) - min(profile.instruction_ram, _MACHINE_CODE)
-        block_ms = 11.5 + 0.26 * d + 0.04 * d * k + 0.1 * k * k + 0.0034 * d * rows
-        block_ms += bounded * (1.5 + d * (0.05 + 0.011 * rows))
+        block_ms = 15 + 0.1 * d + 0.02 * d * k + 0.1 * k * k + 0.0025 * d * rows
+        block_ms += bounded * d * (0.03 + 0.0056 * rows)
     link_bytes = (20 + 0.1 * d * k) / rows + 0.45 * k + bounded * 0.5 * d
     return Cost(heap, room, block_ms / 1000 / rows, link_bytes)
 
