@@ -19,6 +19,7 @@ PORTS = {
 }
 # Complaints about correct code.
 EXCUSED = (
+    'Argument 1 to "a2b_base64"',  # it takes any buffer
     'no attribute "monotonic_ns"',  # called only where there is no ticks_ms
     'Module has no attribute "pin"',  # microcontroller.pin differs by chip, so the stubs leave it out
     'Argument "parity" to "UART"',  # the stubs give Parity's members the type int
