@@ -140,7 +140,8 @@ class Model:
         scaler, unpack = self.scaler, kernels.current().unpack
         state = {name: getattr(self, name) for name in ("n_components", "half_life", "sparsity") + NUMBERS}
         state.update(version=VERSION, channels=self.width, seen=self.n_samples_seen_, standardize=scaler.standardize)
-        state.update(weights=scaler.weights, origin=scaler.origin, scale=scaler.scale)
+        # Copies, because a board goes on learning while it sends a state.
+        state.update(weights=scaler.weights, origin=scaler.origin[:], scale=scaler.scale[:])
         state.update(unread=array("f", list(scaler.unread)), variances=array("f", self.variances))
         state["credit"] = array("f", [0] * self.width)
         for channel, claim in scaler.claims.items():

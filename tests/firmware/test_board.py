@@ -111,7 +111,6 @@ def test_a_pushed_model_is_matched_by_name():
             board.push_model(pca, ["speed", *names[1:]])
         board.push_model(pca, names, frozen=True)
         pulled = board.pull_model()
-    pca.flush()
     np.testing.assert_allclose(pulled.components_[:, order], pca.components_, atol=1e-6)
     np.testing.assert_allclose(pulled.mean_[order], pca.mean_)
 

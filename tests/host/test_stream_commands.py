@@ -261,7 +261,7 @@ def test_push_matches_channels_by_name_and_refuses_others(isapca, trained):
         assert "'m'" in isapca("push", "metres.json", port, fails=True)
         isapca("push", "model.json", port, "--frozen")
         isapca("loadings", port, "--out", "back.json")
-    np.testing.assert_allclose(load_model("back.json").pca.components_[:, ::-1], trained.flush().components_, atol=1e-3)
+    np.testing.assert_allclose(load_model("back.json").pca.components_[:, ::-1], trained.components_, atol=1e-3)
 
 
 def test_parquet_keeps_the_bound_when_it_is_set_midway(isapca):

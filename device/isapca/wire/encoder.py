@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
 STATES = (None, "commissioning", "watching", "alarm", "paused")
-KEY_BLOCKS = 128  # a host that cannot ask recovers from a lost frame within this many blocks
+KEY_BLOCKS = 80  # a host that cannot ask recovers from a lost frame within this many blocks
 SCHEMA_BLOCKS = 1024  # and can join within this many
 EVIDENCE_BYTES = 1024
 MAX_CHANNELS, MAX_ROWS, MAX_SAMPLES = 4096, 1024, 1 << 19  # of one block

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from isapca import ISAPCA
 from isapca_host import console, loadings, watching
 from isapca_host.items import Block, Event, Health, Item
 from isapca_host.modelfile import NamedModel
@@ -80,12 +81,13 @@ def run(args: argparse.Namespace) -> None:
         watching.watch(stream, [*sinks, tally], args.duration)
     if not tally.link.rows:
         return
+    pca = ISAPCA.from_state(board.pipeline.pca.state())
     result: dict[str, Any] = {
         "rows": tally.link.rows,
         "bytes_per_row": tally.link.bytes / tally.link.rows,
         "raw_bytes_per_row": 4 * len(plant.names),
         "error": tally.error,
-        "model": loadings.summarise(NamedModel(board.pipeline.pca, plant.names, plant.units)),
+        "model": loadings.summarise(NamedModel(pca, plant.names, plant.units)),
         "fault": {"row": FAULT_ROW, "channel": plant.fault_channel},
         "alarms": tally.alarms,
     }

@@ -64,7 +64,7 @@ def test_a_virtual_board_s_fault_shows_live_and_in_the_report_of_its_recording(t
     ]
     # The command must not open the real browser of whoever runs the tests.
     environment = {**os.environ, "BROWSER": f"{sys.executable} -c '' %s"}
-    plant = Plant(fault_at=1000, fault_rows=None, fault_channel="vibration_y")
+    plant = Plant(fault_at=1200, fault_rows=None, fault_channel="vibration_y")
     with (
         VirtualBoard.of(plant).serve(speed=20) as port,
         subprocess.Popen([*command, port], cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True) as stream,
