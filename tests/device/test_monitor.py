@@ -213,7 +213,9 @@ def test_a_constant_that_wakes_up_is_an_alarm():
     def awake(row, i):
         row[2] = 0.5 + 0.01 * (i * i % 7)
 
-    assert told(Rig(fixed(2, 0.0)).run(64, awake)) == ["alarm ch2 high"]
+    rig = Rig(fixed(2, 0.0))
+    assert rig.monitor.smallest_changes()[2] == 1
+    assert told(rig.run(64, awake)) == ["alarm ch2 high"]
 
 
 def test_plain_limits_hold_from_the_first_row_and_are_never_learned():

@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -113,6 +114,16 @@ def test_a_pushed_model_is_matched_by_name():
         pulled = board.pull_model()
     np.testing.assert_allclose(pulled.components_[:, order], pca.components_, atol=1e-6)
     np.testing.assert_allclose(pulled.mean_[order], pca.mean_)
+
+
+def test_doctor_shows_the_smallest_changes_and_accept_takes_a_channel(capsys):
+    with VirtualBoard.of(Plant(), {"monitor": {"commission": 256}}).serve(100, True) as port:
+        with Board(port) as board:
+            next(item for item in board if getattr(item, "kind", None) == "commissioned")
+        main(["doctor", port])
+        assert re.search(r"catches +bearing_temp: [\d.]+ ", capsys.readouterr().out)
+        assert main(["accept", port, "--channel", "bearing_temp"]) == 0
+        assert main(["accept", port, "--channel", "flux"]) == 1 and "'flux'" in capsys.readouterr().err
 
 
 def test_set_accept_and_relearn(capsys):

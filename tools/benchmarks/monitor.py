@@ -170,9 +170,7 @@ def ablate(data: Path) -> None:
         "Learning states that return": patch.object(alarms, "RETURNS", 1e9),
         "Learning from passing alarms": patch.object(alarms, "PASSING", 0),
         "Slower smoothing with age": patch.object(ranges, "SEASONED", 1 << 29),
-        "The least margins": patch.multiple(
-            ranges, **{name: (*kind[:2], 1, *kind[3:]) for name, kind in SIGNALS.items()}
-        ),
+        "The least margins": patch.dict(vars(ranges), {name: (*s[:2], 1, *s[3:]) for name, s in SIGNALS.items()}),
         "Leaving suspects out": patch.object(residuals, "_MOST_SUSPECTS", 0),
     }
     table(data, {name: (monitored, change) for name, change in changes.items()})

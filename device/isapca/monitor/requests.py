@@ -2,7 +2,7 @@
 
 from isapca import kernels
 from isapca.kernels.monitor import SETTLING
-from isapca.monitor.sensors import column
+from isapca.monitor.sensors import coarsest, column
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,6 +59,8 @@ def smallest_changes(watcher: "Watcher") -> "list[float | None]":
             change = room(ranges.value, channel)
             if not watcher.unsettled:
                 change = min(change, room(ranges.residual, channel) / watcher.residuals.share(channel))
+            if channel in watcher.sensors.constant and not watcher.sensors.steps[channel]:
+                change = max(change, coarsest(ranges.home[channel]))  # a smaller first step would pass for resolution
         changes.append(change)
         kernels.current().poll()
     return changes

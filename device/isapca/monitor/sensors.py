@@ -24,6 +24,11 @@ def column(rows: "Rows", width: int, channel: int, start: int = 0, step: int = 1
     return [value for value in values if value - value == 0]
 
 
+def coarsest(reading: float) -> float:
+    """The largest step from this reading that may be a resolution."""
+    return max(abs(reading) / _COARSEST, reading % 1 == 0)
+
+
 class Sensors:
     """Only a run of equal readings that sets its channel's record is looked at. The step that ends it is a resolution.
 
@@ -94,7 +99,7 @@ class Sensors:
             self._watcher.tell("unstuck", channel)
             run = min(run, int(self._patience(channel)))
         self._set_longest(channel, max(run, kernels.current().get(self.longest, 0, channel)))
-        self.steps[channel] = self.steps[channel] or max(abs(value) / _COARSEST, value % 1 == 0)
+        self.steps[channel] = self.steps[channel] or coarsest(value)
         self._probes[channel] = value, _PROBE_ROWS
 
     def _probe(self, rows: "Rows", channel: int) -> None:
