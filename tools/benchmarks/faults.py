@@ -28,8 +28,10 @@ def planted(rows: np.ndarray, kind: str, seed: int) -> tuple[np.ndarray, list[tu
         elif kind == "apart":
             inwards = np.sign(values.mean() - values[start : start + _SHORT].mean())
             added = np.interp(np.arange(_SHORT), [0, 64], [0, 2 * inwards * values.std()])
+        elif kind == "ramp":
+            added = np.interp(np.arange(_RAMP + _JUDGED), [0, _RAMP], [0, size])
         else:
-            added = np.interp(np.arange(_RAMP + _JUDGED), [0, _RAMP], [0, size]) if kind == "ramp" else [size] * _SHORT
+            added = np.full(_SHORT, size)
         faulty[start : start + len(added), channel] += added
         ends.append((channel, slice(start + len(added) - _JUDGED, start + len(added))))
     return faulty, ends

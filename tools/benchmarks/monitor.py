@@ -160,7 +160,7 @@ def compare(data: Path) -> None:
 
 
 def ablate(data: Path) -> None:
-    changes = {
+    changes: dict[str, Any] = {
         "Roughness": patch.object(ranges, "ROUGHNESS", (4, 1e4, 1e4, 0, 0)),
         "The lean of the limits": patch.object(ranges, "VALUE", (*ranges.VALUE[:4], 0)),
         "Wider margins in youth": patch.object(ranges, "YOUTH", 0),
