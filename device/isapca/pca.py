@@ -19,6 +19,7 @@ MAX_CHANNELS = 16384
 MAX_COMPONENTS = 512
 MAX_BATCH = 65536
 COMPONENTS = 4
+_ROOMY_ROWS = 32  # room for more of a batch is made only as its rows come
 _SETTINGS = ("n_components", "batch_size", "half_life", "sparsity", "standardize", "weights")
 
 
@@ -80,7 +81,7 @@ class ISAPCA:
         """Forgets everything but the settings."""
         self.model: Any = None  # made when the first rows show the width
         self.n_features_in_ = self.n_samples_seen_ = 0
-        self.pending = array("f")  # rows that wait for their batch to fill
+        self._batch, self._held = array("f"), 0  # its first values are rows that wait for it to fill
         self._cache: dict[str, Any] = {}
 
     def _create(self, width: int) -> "Model":
@@ -100,17 +101,19 @@ class ISAPCA:
         if not count:
             return self
         if self.model is None:
+            # Room is made now: a board's heap may later have no hole of this size.
+            self._batch = array("f", bytes(4 * width * min(self.batch_size, _ROOMY_ROWS)))
             self.model, self.n_features_in_ = self._create(width), width
         self.n_samples_seen_ += count
         start, size = 0, len(values) if self.paper_settings else self.batch_size * width
         while start < len(values):
-            part = values[start : start + size - len(self.pending)]
+            part = values[start : start + size - self._held]
             start += len(part)
             if len(part) == size:
                 self._learn(self.model, part)
             else:
-                self.pending.extend(array("f", bytes(part)))
-                if len(self.pending) == size:
+                self._hold(part)
+                if self._held == size:
                     self._learn_pending()
                 elif not self.model.age:
                     self._cache.clear()
@@ -124,10 +127,17 @@ class ISAPCA:
             self._cache.clear()
         return self
 
+    def _hold(self, values: memoryview) -> None:
+        end = self._held + len(values)
+        if end > len(self._batch):
+            self._batch = self._batch + array("f", bytes(4 * end))
+        memoryview(self._batch)[self._held : end] = values
+        self._held = end
+
     def _learn_pending(self) -> None:
-        values, self.pending = self.pending, array("f")
-        if values:
-            self._learn(self.model, memoryview(values))
+        held, self._held = self._held, 0
+        if held:
+            self._learn(self.model, memoryview(self._batch)[:held])
 
     def _learn(self, model: "Model", values: memoryview) -> None:
         refreshes, width = model.refreshes, model.width
@@ -147,7 +157,7 @@ class ISAPCA:
         # Until the first batch is full, a throwaway model of the rows so far answers.
         if "draft" not in self._cache:
             draft = self._create(self.n_features_in_)
-            self._learn(draft, memoryview(self.pending))
+            self._learn(draft, memoryview(self._batch)[: self._held])
             self._cache["draft"] = draft
         return self._cache["draft"]
 
@@ -170,7 +180,7 @@ class ISAPCA:
 
         kind = IntegerProjection if kernels.current().NAME == "integers" else ArrayProjection
         saturate = model.centre is not None and not linear
-        return kind(model.loadings, self.mean_, self.scale_, model.scaler.scale, saturate)
+        return kind(model, self.mean_, self.scale_, saturate)
 
     def inverse_transform(self, Z: "Any") -> "Any":
         """The n x d rows that scores stand for: `Z @ components_ * scale_ + mean_`."""
@@ -208,7 +218,7 @@ class ISAPCA:
         state.update({name: getattr(self, name) for name in _SETTINGS})
         state["n_components"] = self.model.n_components if self.model else self._asked
         state.update(zip(PAPER_KEYS, self.paper_settings or ()))
-        state.update(channels=self.n_features_in_, seen=self.n_samples_seen_, pending=self.pending)
+        state.update(channels=self.n_features_in_, seen=self.n_samples_seen_, pending=self._batch[: self._held])
         return {name: value[:] if isinstance(value, array) else value for name, value in state.items()}
 
     def save(self, path: "Any") -> None:
@@ -240,7 +250,7 @@ class ISAPCA:
                 if pca.n_samples_seen_ > len(pending) // width:
                     pca.model = models.restore(state)
                     pca.model.n_samples_seen_ -= len(pending) // width
-                pca.pending = pending
+                pca._batch, pca._held = pending, len(pending)
         except (KeyError, TypeError) as error:
             raise ValueError("the model is damaged: %r" % error)
         return pca

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from isapca.kernels import Stack
+    from isapca.model import Model
 
 _RIDGE = 1e-5  # keeps the scores finite where two components have come to the same channels
 _CHUNK = 32  # rows that a board scales at a time
@@ -20,10 +20,11 @@ _CHUNK = 32  # rows that a board scales at a time
 class ArrayProjection:
     """Called with flat float32 values, it gives the matrix of `(rows - mean) / scale` on the loadings.
 
-    A missing reading counts as its mean. With `saturate`, a reading counts for LIMIT times its `spread` at most.
+    A missing reading counts as its mean. With `saturate`, a reading counts for LIMIT of the model's scales at most.
     """
 
-    def __init__(self, loadings: "Stack", mean: "Any", scale: "Any", spread: array, saturate: bool) -> None:
+    def __init__(self, model: "Model", mean: "Any", scale: "Any", saturate: bool) -> None:
+        loadings, spread = model.loadings, model.scaler.scale
         gram = np.dot(loadings, loadings.T)
         inverse = np.linalg.inv(gram + np.eye(len(gram), dtype=gram.dtype) * _RIDGE)
         self._weights, self._mean = (np.dot(inverse, loadings) / scale).T, mean
@@ -43,7 +44,8 @@ class ArrayProjection:
 class IntegerProjection:
     """The same on the integer kernels. They saturate, so a reading that far out is added in floats."""
 
-    def __init__(self, loadings: "Stack", mean: "Any", scale: "Any", spread: array, saturate: bool) -> None:
+    def __init__(self, model: "Model", mean: "Any", scale: "Any", saturate: bool) -> None:
+        loadings, spread = model.loadings, model.scaler.scale
         kernel, k = kernels.current(), loadings.count
         gram = kernel.zeros(k, k, 2 * UNIT_BITS)
         kernel.cross(loadings, loadings, gram)
@@ -54,7 +56,7 @@ class IntegerProjection:
         self._mean, self._offset = array("f", list(mean)), kernel.zeros(1, len(mean), OFFSET_BITS)
         self._unit = 1.0 if any([a != 1 for a in scale]) else max(spread)  # the one that all channels share
         self._scale, self._saturate = array("f", [a * self._unit for a in scale]), saturate
-        self._block: Stack = None
+        self._block = model.block  # idle between batches, and a board may have no room for a second
         self._scores = kernel.zeros(k, 1, self._weights.bits)
 
     def __call__(self, values: memoryview, count: int) -> "Any":

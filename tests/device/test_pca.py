@@ -54,7 +54,7 @@ def test_how_rows_are_split_and_what_is_read_meanwhile_change_nothing():
         assert len(pieces.transform(rows[0])) == 1
     assert pieces.n_samples_seen_ == whole.n_samples_seen_ == 300
     assert apart(pieces.components_, whole.components_) < 2e-3
-    assert pieces.flush().n_samples_seen_ == 300 and not pieces.pending
+    assert pieces.flush().n_samples_seen_ == 300 and not pieces.state()["pending"]
 
 
 def test_the_quick_tracker_follows_a_change_of_structure():
@@ -272,3 +272,12 @@ def test_an_excursion_that_comes_back_is_learned_but_not_lone_garbage():
             row[2] += 2000
         pca.partial_fit(rows)
     assert pca.flush().scale_[0] < 1.3 * usual[0] and pca.scale_[2] > 50 * usual[2]
+
+
+def test_a_model_s_state_stays_as_it_was_while_the_model_learns_on():
+    source, pca = trained()
+    state = pca.model.state()
+    before = {name: list(values) for name, values in state.items() if isinstance(values, array)}
+    pca.partial_fit([[1000.0 * (t % 5)] * 9 for t in range(256)])
+    assert list(pca.model.state()["scale"]) != before["scale"]
+    assert all(list(state[name]) == values for name, values in before.items())

@@ -38,8 +38,8 @@ def main() -> None:
     parser.add_argument("image", help="a MicroPython or CircuitPython image for the Pico")
     print("| d, k | Rows a call | `partial_fit`, us/row | `transform` | `inverse_transform` | `Monitor.update` |")
     print("|---" * 6 + "|")
-    with runtimes.session(parser.parse_args().image) as execute:
-        for shape in (2, 1), (20, 3), (64, 4):
+    for shape in (2, 1), (20, 3), (64, 4):
+        with runtimes.session(parser.parse_args().image) as execute:  # a fresh heap, as a user's program has
             print(execute(f"D, K = {shape}\n{_SCRIPT}"), end="", flush=True)
 
 
