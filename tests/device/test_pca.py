@@ -275,7 +275,7 @@ def test_an_excursion_that_comes_back_is_learned_but_not_lone_garbage():
 
 
 def test_a_model_s_state_stays_as_it_was_while_the_model_learns_on():
-    source, pca = trained()
+    pca = trained()[1]
     state = pca.model.state()
     before = {name: list(values) for name, values in state.items() if isinstance(values, array)}
     pca.partial_fit([[1000.0 * (t % 5)] * 9 for t in range(256)])
