@@ -236,8 +236,8 @@ if ULAB:
         return stack * inverse.reshape((len(stack), 1)), norms
 
 else:
-    from contextlib import suppress
-    from functools import lru_cache
+    from contextlib import suppress  # type: ignore[import-not-found, unused-ignore]
+    from functools import lru_cache  # type: ignore[import-not-found, unused-ignore]
 
     _INDEPENDENT = 1e-8  # the share of a vector's squared length that must be new
 

@@ -33,6 +33,10 @@ def steps(block: "Stack", out: "Stack") -> "Stack":
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)).T
 
 
+def _highest(stack: "Stack", axis: int) -> "Stack":
+    return np.zeros(1, dtype=stack.dtype) + np.max(stack, axis=axis)  # ulab 6.5 gives a float for an array of one
+
+
 def track(series: "Stack", offset: "Stack | None", signal: "Signal", ranges: "Ranges") -> float:
     """Smooths `series + offset` into the signal's `level` and `peaks`, and returns its highest score.
 
@@ -64,7 +68,7 @@ def track(series: "Stack", offset: "Stack | None", signal: "Signal", ranges: "Ra
     peaks[0], peaks[1] = np.maximum(peaks[0], top + middle), np.maximum(peaks[1], bottom - middle)
     signal.scores[0] = np.maximum(top, bottom) / reach
     arrays.poll()
-    worst = np.max(abs(levels) / reach, axis=1)
+    worst = _highest(abs(levels) / reach, 1)
     ranges.worst[0] = np.maximum(ranges.worst[0], worst)
     return float(np.max(worst))
 
@@ -78,7 +82,7 @@ def approach(stack: "Stack", target: "Stack", up: float, down: float) -> None:
 
 def above(stack: "Stack", bounds: "Stack") -> "list[int]":
     """The channels in which any vector is over its bound."""
-    return np.nonzero(np.max(stack - bounds, axis=0) > 0)[0].tolist()
+    return np.nonzero(_highest(stack - bounds, 0) > 0)[0].tolist()
 
 
 def vector(stack: "Stack", index: int) -> "Stack":
