@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 import tty
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -63,7 +64,8 @@ class UnixBoard:
             if in_main and b"\x03" in inbound:
                 process.send_signal(signal.SIGINT)
                 in_main, inbound = False, inbound.partition(b"\x03")[2]
-            process.stdin.write(inbound)
+            with suppress(BrokenPipeError):  # a board that is resetting drops its input too
+                process.stdin.write(inbound)
             ready = select.select([self._relay_end, process.stdout.fileno()], [], [], 0.1)[0]
             inbound = os.read(self._relay_end, 4096) if self._relay_end in ready else b""
             if process.stdout.fileno() in ready:

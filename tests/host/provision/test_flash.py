@@ -128,6 +128,9 @@ def test_plain_mpremote_installs_it_too(board, rig, tmp_path, words):
 
 def test_a_bare_board_is_told_what_to_do(board):
     assert "run `isapca flash`" in doctor(board.port).problems[0]
+    # The reset that follows starts a process, which shares our lock on the port for a moment.
+    with serial.Serial(board.port, timeout=1) as console:
+        assert any(console.write(b"\r6*7000\r") and b"42000" in console.read_until(b"42000") for _ in range(60))
     with pytest.raises(UserError, match="install the firmware with `isapca flash`"):
         bench(board.port)
 
