@@ -9,10 +9,10 @@ import numpy as np
 
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Item, Model, Schema
+from isapca_host.matching import listed
 from isapca_host.modelfile import NamedModel, load_model
 
 NUMBER = -1  # No model that a board publishes has it.
-_NAMES_SHOWN = 8
 
 
 @dataclass(kw_only=True)
@@ -44,11 +44,11 @@ class FixedBasis:
         counts = Counter(schema.names)
         if absent := [name for name in self._names if not counts[name]]:
             raise UserError(
-                f"{self._title} needs channels that board {schema.board!r} lacks: {_listed(absent)}. "
-                f"It has {_listed(schema.names)}"
+                f"{self._title} needs channels that board {schema.board!r} lacks: {listed(absent)}. "
+                f"It has {listed(schema.names)}"
             )
         if repeated := [name for name in self._names if counts[name] > 1]:
-            raise UserError(f"board {schema.board!r} has more than one channel named {_listed(repeated)}")
+            raise UserError(f"board {schema.board!r} has more than one channel named {listed(repeated)}")
         places = {name: j for j, name in enumerate(schema.names)}
         for name, unit in zip(self._names, self._units, strict=True):
             theirs = schema.units[places[name]]
@@ -88,8 +88,3 @@ class Rescorer:
                 yield block
             elif not isinstance(item, Model):
                 yield item
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + (f" and {more:,} more" if more > 0 else "")

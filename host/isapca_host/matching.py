@@ -9,6 +9,8 @@ import numpy as np
 from isapca import ISAPCA
 from isapca_host.errors import UserError
 
+_NAMES_SHOWN = 8  # enough to recognise a rig, and few enough for one line
+
 
 def push_request(pca: ISAPCA, names: Sequence[str], frozen: bool, info: dict[str, Any]) -> dict[str, Any]:
     """The request that gives `pca` to the board that `info` describes, with its channels in the board's order."""
@@ -24,8 +26,8 @@ def push_request(pca: ISAPCA, names: Sequence[str], frozen: bool, info: dict[str
             [n for n in a if n not in b] for a, b in [(names, info["names"]), (info["names"], names)]
         )
         raise UserError(
-            f"the model's channels are not the board's. Only in the model: {_listed(only_model)}. "
-            f"Only on the board: {_listed(only_board)}."
+            f"the model's channels are not the board's. Only in the model: {listed(only_model)}. "
+            f"Only on the board: {listed(only_board)}."
         )
     order = [names.index(name) for name in info["names"]]
     state = pca.state()
@@ -39,5 +41,6 @@ def push_request(pca: ISAPCA, names: Sequence[str], frozen: bool, info: dict[str
     return {"do": "push", "boot": info["boot"], "changes": changes, "state": state}
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:8])) + f" and {len(names) - 8} more" * (len(names) > 8) or "none"
+def listed(names: list[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + f" and {more:,} more" * (more > 0) or "none"
