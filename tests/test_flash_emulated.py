@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from isapca_host import flash, sharing
-from isapca_host.board import Board
+from isapca_host import flash
 from isapca_host.provision import flashing, payload, repl
+from isapca_host.stream import sharing
+from isapca_host.stream.board import Board
 from isapca_sim.chips import SimulatedHardware
 from tools import flash_image, runtimes
 from tools.emulator import IMAGES, Emulator

@@ -5,6 +5,7 @@ import importlib.util
 import re
 import shlex
 import shutil
+import time
 import tomllib
 import webbrowser
 from functools import cache
@@ -18,8 +19,9 @@ from markdown_it import MarkdownIt
 
 import isapca_host
 from isapca import ISAPCA
-from isapca_host import cli, ports
-from isapca_host.commands import demo, sim
+from isapca_host import cli
+from isapca_host.cli.commands import demo, sim
+from isapca_host.stream import ports
 from isapca_sim import Plant, VirtualBoard
 from tools import runtimes
 from tools.install import ROOT
@@ -118,7 +120,8 @@ def run_commands(page, monkeypatch, capsys):
 
     monkeypatch.setattr(demo, "SPEED", 1000)
     monkeypatch.setattr(sim, "time", SimpleNamespace(sleep=interrupt))
-    with VirtualBoard.of(Plant()).serve(20) as port:
+    board = VirtualBoard.of(Plant())
+    with board.serve(20) as port:
         monkeypatch.setattr(ports, "candidates", lambda: [port])
         for line in commands(page):
             words = [
@@ -126,6 +129,8 @@ def run_commands(page, monkeypatch, capsys):
             ]
             cli.parse(words)
             if not OUT_OF_REACH.search(line):
+                while not (board.node.pipeline and board.node.pipeline.pca.n_samples_seen_) and not board.error:
+                    time.sleep(0.01)  # a reader types more slowly than a board learns its first block
                 limit = ["--rows", "64"] if words[0] == "stream" else []
                 status = cli.main(words + limit)
                 assert status == (130 if words[0] == "sim" else 0), f"{line}\n{capsys.readouterr().err}"

@@ -7,9 +7,9 @@ import tomllib
 import numpy as np
 import pytest
 
-from isapca_host.board import Board
 from isapca_host.items import Block, Event, Gap
 from isapca_host.provision import payload
+from isapca_host.stream.board import Board
 from isapca_sim.chips import SimulatedHardware
 from tools import runtimes
 from tools.benchmarks.sensors import wiring

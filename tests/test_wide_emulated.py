@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from isapca_host import UserError, check_config
-from isapca_host.board import Board
 from isapca_host.items import Block, Event
 from isapca_host.provision import payload
 from isapca_host.provision.flashing import settings_files
+from isapca_host.stream.board import Board
 from isapca_sim.chips import SimulatedHardware
 from tools import runtimes
 from tools.benchmarks.sensors import wiring

@@ -5,21 +5,21 @@ from typing import Any
 
 # Each name's module is imported on first use, so that `isapca --help` does not wait for numpy.
 _MODULES = {
-    "Board": "board",
-    "Rotation": "rotation",
+    "Board": "stream.board",
+    "Rotation": "storage.rotation",
     "Stream": "stream",
     "UserError": "errors",
     "bench": "provision.benching",
     "check_config": "provision.flashing",
-    "connect": "sharing",
+    "connect": "stream.sharing",
     "doctor": "provision.diagnosis",
     "flash": "provision.flashing",
     "flash_library": "provision.flashing",
-    "load_model": "modelfile",
-    "read_recording": "recording",
-    "replay": "replaying",
-    "save_model": "modelfile",
-    "tune": "tuning",
+    "load_model": "storage.modelfile",
+    "read_recording": "storage.recording",
+    "replay": "analysis.replaying",
+    "save_model": "storage.modelfile",
+    "tune": "analysis.tuning",
 }
 __all__ = [*_MODULES]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from isapca.monitor import Monitor, offline
 from isapca.monitor.monitor import BLOCK
-from isapca_host.batches import rebatch
+from isapca_host.analysis.batches import rebatch
 from isapca_sim.datasets import Chunk
 
 NORMAL_LABELS = ("", "normal", "ok", "good", "healthy", "false", "off", "no", "none")

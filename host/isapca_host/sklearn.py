@@ -12,7 +12,7 @@ import isapca
 from isapca.kernels import LIMIT
 from isapca.model import Model
 from isapca.pca import MAX_COMPONENTS
-from isapca_host.batches import shuffled
+from isapca_host.analysis.batches import shuffled
 
 _USUAL = isapca.ISAPCA()
 _SCALE_SLACK = 1.02  # with no wire to send them on, scales can follow the variances closely

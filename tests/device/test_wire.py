@@ -1,4 +1,4 @@
-"""The board's end by itself. tests/host/wire decodes what each runtime sends."""
+"""The board's end by itself. tests/host/decoder decodes what each runtime sends."""
 
 from planted import Planted, block_of, refusal
 from wire_rig import Sender

@@ -12,7 +12,7 @@ from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Event, Gap
 from isapca_host.provision.changing import checked_change
-from isapca_host.receiver import Receiver
+from isapca_host.stream.receiver import Receiver
 from isapca_sim.board import VirtualBoard
 from isapca_sim.chips import SimulatedClock
 from isapca_sim.plant import Plant

@@ -18,10 +18,11 @@ import serial
 
 from isapca import ISAPCA
 from isapca.firmware import commands
-from isapca_host import Board, UserError, connection, doctor, ports
+from isapca_host import Board, UserError, doctor
 from isapca_host.cli import main
 from isapca_host.decoder import Decoder
 from isapca_host.items import Block
+from isapca_host.stream import connection, ports
 from isapca_sim import Plant, VirtualBoard
 from isapca_sim.chips import SimulatedHardware
 from isapca_sim.ports import PtyConsole, SocketConsole

@@ -11,7 +11,7 @@ from isapca import packing as state
 from isapca.firmware import journal
 from isapca.firmware.storage import Storage
 from isapca_host.items import Block, Evidence, Gap, Schema
-from isapca_host.matching import push_request
+from isapca_host.storage.matching import push_request
 from isapca_sim.plant import Plant
 
 WATCHED = {"monitor": {"commission": 768, "pin": 15}}

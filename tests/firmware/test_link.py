@@ -13,7 +13,7 @@ from isapca.wire import frames
 from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Gap
-from isapca_host.receiver import Receiver
+from isapca_host.stream.receiver import Receiver
 
 
 def whole(rig):

@@ -8,11 +8,12 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from isapca_host import Board, UserError, ports
+from isapca_host import Board, UserError
 from isapca_host.items import Gap
 from isapca_host.provision import benching, payload
 from isapca_host.provision.flashing import settings_files
 from isapca_host.provision.scripts import bench
+from isapca_host.stream import ports
 from tools import flash_image, runtimes
 from tools.benchmarks import soak
 from tools.emulator import Emulator

@@ -17,9 +17,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
 from isapca_host import read_recording, replay
-from isapca_host.evaluation.printing import table
+from isapca_host.analysis.evaluation.printing import table
+from isapca_host.analysis.replaying import Replay
 from isapca_host.items import Block
-from isapca_host.replaying import Replay
 from tools import streams
 
 Codec = Callable[[np.ndarray, float], float]

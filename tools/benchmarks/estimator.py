@@ -11,7 +11,7 @@ from sklearn.decomposition import IncrementalPCA
 
 from isapca import ISAPCA
 from isapca.monitor import Monitor
-from isapca_host.evaluation.methods import Forgetful
+from isapca_host.analysis.evaluation.methods import Forgetful
 from tools import streams
 
 QUICK = 64  # the half-life of the quick tracker

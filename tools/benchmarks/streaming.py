@@ -20,7 +20,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from isapca_host.items import Block
-from isapca_host.recording import Recorder, read_recording
+from isapca_host.storage.recording import Recorder, read_recording
 from isapca_sim.board import VirtualBoard
 from isapca_sim.plant import Plant
 from tools.benchmarks.views import redraw

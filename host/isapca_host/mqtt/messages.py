@@ -9,8 +9,8 @@ from urllib.parse import quote
 import numpy as np
 import orjson
 
-from isapca_host.basis import RescoredBlock
 from isapca_host.items import Block, Event, Gap, Health, Model, Schema
+from isapca_host.storage.basis import RescoredBlock
 from isapca_host.views.words import describe, level
 
 VERSION = 1

@@ -9,8 +9,8 @@ import tomli_w
 
 import isapca
 from isapca.firmware import settings
-from isapca_host import files
 from isapca_host.errors import UserError
+from isapca_host.storage import files
 from isapca_sim.config.keys import check_keys
 
 MAX_BYTES = 64_000

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import isapca
-from isapca_host import ports, sharing
-from isapca_host.board import Board
 from isapca_host.errors import UserError
 from isapca_host.provision import payload, profiles, wiring
 from isapca_host.provision.changing import config_problem
 from isapca_host.provision.repl import Identity, NoRepl, Repl, connect
+from isapca_host.stream import ports, sharing
+from isapca_host.stream.board import Board
 
 _PATIENCE = 4
 _KERNELS = "from isapca import kernels\nresult = kernels.current().NAME, kernels.reason"

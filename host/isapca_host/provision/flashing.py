@@ -9,11 +9,11 @@ from typing import Any
 
 from isapca import packing as codec
 from isapca.firmware import settings
-from isapca_host.board import Board
 from isapca_host.errors import UserError
 from isapca_host.provision import disks, fit, install, payload, profiles
 from isapca_host.provision.config import load_config, resolved, to_board
 from isapca_host.provision.repl import Identity, Repl, connect
+from isapca_host.stream.board import Board
 
 # A board that must compile the firmware itself takes some seconds to start.
 _START_SECONDS = 30

@@ -10,8 +10,8 @@ from typing import Any
 from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
 
-from isapca_host import ports, sharing
 from isapca_host.errors import UserError
+from isapca_host.stream import ports, sharing
 
 _ATTEMPTS = 4
 _ANSWER_SECONDS = 4

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from isapca_host import files
 from isapca_host.errors import UserError, optional
+from isapca_host.storage import files
 from isapca_host.tables.binary import Npy, Npz, Parquet
 from isapca_host.tables.table import Provenance, Table, time_column
 from isapca_host.tables.text import Csv, JsonLines

@@ -6,8 +6,8 @@ import pytest
 
 from isapca_host.cli import main
 from isapca_host.decoder import Decoder
-from isapca_host.recording import Recorder
-from isapca_host.timeline import Clock
+from isapca_host.storage.recording import Recorder
+from isapca_host.storage.timeline import Clock
 from isapca_sim.board import VirtualBoard
 from isapca_sim.plant import Plant
 

@@ -1,0 +1,1 @@
+"""Work on datasets: replay, tuning, reduction and evaluation."""

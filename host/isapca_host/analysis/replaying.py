@@ -1,0 +1,239 @@
+"""Sends data through the firmware, the wire and the decoder, and measures what comes out."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from isapca import ISAPCA
+from isapca.firmware.parts import bounds
+from isapca_host.analysis.batches import removed_on_bad_data
+from isapca_host.analysis.spectrum import Spectrum
+from isapca_host.decoder import Decoder
+from isapca_host.items import Block, Event, Item
+from isapca_host.storage.recording import Recorder
+from isapca_sim.board import VirtualBoard
+from isapca_sim.datasets import Chunk, open_dataset
+from isapca_sim.datasets.times import usual_step
+
+BITS_PER_BYTE = 10  # on a UART: start, eight of data, stop
+_BLOCKS_AT_ONCE = 64
+
+
+@dataclass
+class ChannelError:
+    """In the channel's own unit. `spread` is its standard deviation, and `bound` the widest that was in force."""
+
+    name: str
+    unit: str
+    rms: float
+    largest: float
+    spread: float
+    bound: float | None
+    missing: int
+
+
+@dataclass
+class Replay:
+    """`bytes` is everything that the board sent. `ratio` compares it with float32 rows.
+
+    `error` is the root mean square error of all samples, each in standard deviations of its channel. `zeros` is the
+    mean share of exactly zero loadings, and `events` counts the monitor's events by kind. `explained` has the share
+    of the standardised rows' variance in each of their principal components, the largest first and beyond the first k.
+    """
+
+    rows: int
+    k: int
+    bytes: int
+    bytes_per_row: float
+    ratio: float
+    error: float
+    zeros: float
+    explained: list[float]
+    channels: list[ChannelError]
+    events: dict[str, int]
+    pca: ISAPCA = field(repr=False)
+
+    def rows_per_second(self, baud: float) -> float:
+        """The highest mean rate that a serial link carries."""
+        return baud / BITS_PER_BYTE / self.bytes_per_row
+
+
+class Table:
+    """Rows in memory, with the face of a dataset. `times` are Unix time."""
+
+    def __init__(
+        self, values: Any, names: Any = None, units: Any = None, period: float | None = None, times: Any = None
+    ) -> None:
+        self.values = np.asarray(values, float)
+        if self.values.ndim != 2:
+            raise ValueError(f"expected rows x channels, not shape {self.values.shape}")
+        width = self.values.shape[1]
+        self.names = [f"ch{j}" for j in range(width)] if names is None else [*map(str, names)]
+        self.units, self.period, self.times, self.dated = units or [""] * width, period, times, times is not None
+
+    @classmethod
+    def of_frame(cls, frame: Any) -> Self:
+        """Dates, in the index or a column, are the times."""
+        dates = frame.select_dtypes(["datetime", "datetimetz"])
+        stamps = frame.index if frame.index.dtype.kind == "M" else dates.iloc[:, 0] if dates.shape[1] else None
+        times = None if stamps is None else stamps.to_numpy("M8[us]").astype(np.int64) / 1e6
+        if stamps is not None and stamps.isna().any():
+            raise ValueError("some rows have no time: drop them first")
+        frame = frame.drop(columns=dates.columns)
+        for name in frame.select_dtypes(exclude=["number", "bool"]).columns:
+            raise ValueError(f"column {name!r} does not hold numbers: convert it or drop it")
+        period = None if times is None else usual_step(times)
+        return cls(frame.to_numpy(float, na_value=np.nan), frame.columns, None, period, times)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        for span in (slice(start, start + 4096) for start in range(0, len(self.values), 4096)):
+            yield Chunk(self.values[span], None if self.times is None else self.times[span])
+
+
+def open_source(data: Any) -> Any:
+    """Paths, a matrix or a DataFrame as a dataset. A `Dataset` or a `Plant` is one already."""
+    if isinstance(data[0] if isinstance(data, list | tuple) and data else data, str | Path):
+        return open_dataset(data)
+    if hasattr(data, "select_dtypes"):
+        return Table.of_frame(data)
+    return data if hasattr(data, "names") and hasattr(data, "period") else Table(data)
+
+
+def plain(setting: Any) -> Any:
+    """A config holds only what JSON can, and numpy's numbers and arrays are not that."""
+    if isinstance(setting, dict):
+        return {key: plain(value) for key, value in setting.items()}
+    if isinstance(setting, list | tuple):
+        return [plain(value) for value in setting]
+    return setting.tolist() if hasattr(setting, "tolist") else setting
+
+
+def replay(
+    data: Any,
+    config: dict[str, Any] | None = None,
+    *,
+    monitor: bool = False,
+    record: Path | str | None = None,
+    force: bool = False,
+    progress: Callable[[], object] = lambda: None,
+    **settings: Any,
+) -> Replay:
+    """`data` is as for `open_source`. `settings` are keys of the board's config, such as `k` and `max_error`.
+
+    The monitor is off unless asked for, because the exact rows around its alarms would count among the bytes.
+    """
+    source, config = open_source(data), plain({**(config or {}), **settings})
+    config["monitor"] = {**config.get("monitor", {}), "enabled": monitor}
+    if (
+        isinstance(config.get("half_life"), str)
+        and config["half_life"] != "never"
+        and not (source.period or "rate" in config)
+    ):
+        raise ValueError(f"half_life {config['half_life']!r} needs data with times, or a rate: give it in rows")
+    tally, decoder, spectrum = _Tally(source.names), Decoder(), Spectrum(len(source.names))
+    recorder: Recorder | None = None
+
+    def chunks() -> Iterator[np.ndarray]:
+        for chunk in source:
+            values = chunk.values if isinstance(chunk, Chunk) else chunk
+            _check_bounds(values, source.names, bounds(board.settings, source.names))
+            if recorder and isinstance(chunk, Chunk) and chunk.times is not None:
+                recorder.times(chunk.times, source.dated)
+            tally.sent.append(values)
+            spectrum.add(values)
+            progress()
+            yield values
+
+    board = VirtualBoard(chunks(), source.names, source.units, source.period or 1 / config.get("rate", 1), config)
+    with ExitStack() as stack:
+        if record:
+            recorder = stack.enter_context(Recorder(record, force))
+            stack.enter_context(removed_on_bad_data(recorder.path, recorder.close))
+        frames = board.frames()
+        while wire := b"".join(islice(frames, _BLOCKS_AT_ONCE)):
+            if recorder:
+                recorder.write(wire)
+            tally.add(decoder.feed(wire))
+        if not decoder.health.rows:
+            raise ValueError("there are no rows to replay")
+    rows, size, pca = decoder.health.rows, decoder.health.bytes, ISAPCA.from_state(board.pipeline.pca.state())
+    channels = tally.channels(source.units)
+    varying = [(channel.rms / channel.spread) ** 2 for channel in channels if channel.spread > 0]
+    error = float(np.sqrt(np.mean(varying or [0])))
+    ratio = 4 * rows * len(channels) / size
+    zeros, explained = tally.zeros / rows, spectrum.shares()
+    return Replay(
+        rows, pca.n_components, size, size / rows, ratio, error, zeros, explained, channels, tally.events, pca
+    )
+
+
+def _check_bounds(values: np.ndarray, names: list[str], max_error: Any) -> None:
+    """A board holds float32, so it cannot keep a bound that the rounding to float32 breaks already."""
+    if max_error is None or max_error == "auto":
+        return
+    with np.errstate(all="ignore"):
+        lost = abs(values.astype(np.float32) - values)
+    limits = np.broadcast_to(np.asarray(max_error, float), len(names))
+    for row, j in np.argwhere(lost > limits)[:1]:
+        raise ValueError(
+            f"max_error {limits[j]:g} is finer than a board's float32 can hold for {names[j]!r}: "
+            f"it stores the reading {float(values[row, j])!r} off by {lost[row, j]:.3g}. Give it a wider bound"
+        )
+
+
+class _Tally:
+    """Compares decoded rows with those in `sent`, in constant memory."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+        self.sent: deque[np.ndarray] = deque()
+        self.events: dict[str, int] = {}
+        self.zeros = 0.0
+        self._rows = 0
+        self._count, self._squares, self._largest, self._mean, self._scatter = np.zeros((5, len(names)))
+        self._bounds: np.ndarray | None = None
+
+    def add(self, items: list[Item]) -> None:
+        blocks = [item for item in items if isinstance(item, Block)]
+        for item in items:
+            if isinstance(item, Event):
+                self.events[item.kind] = self.events.get(item.kind, 0) + 1
+        for block in blocks:
+            loadings = block.model.components
+            self.zeros += len(block.slots) * (1 - np.count_nonzero(loadings) / loadings.size)
+            if block.bounds is not None:
+                self._bounds = block.bounds if self._bounds is None else np.maximum(self._bounds, block.bounds)
+        decoded = np.concatenate([block.values for block in blocks] or [np.empty((0, len(self.names)))])
+        while len(decoded):
+            sent = self.sent.popleft()
+            if len(sent) > len(decoded):
+                self.sent.appendleft(sent[len(decoded) :])
+            self._compare(sent[: len(decoded)], decoded[: len(sent)])
+            decoded = decoded[len(sent) :]
+
+    @np.errstate(all="ignore")
+    def _compare(self, sent: np.ndarray, decoded: np.ndarray) -> None:
+        present = np.isfinite(decoded)
+        errors, count = np.where(present, abs(decoded - sent), 0), present.sum(0)
+        mean = sent.sum(0, where=present) / np.maximum(count, 1)
+        self._rows += len(sent)
+        self._squares += (errors**2).sum(0)
+        self._largest = np.maximum(self._largest, errors.max(0, initial=0))
+        share = count / np.maximum(self._count + count, 1)
+        self._scatter += ((sent - mean) ** 2).sum(0, where=present) + self._count * share * (mean - self._mean) ** 2
+        self._mean += share * (mean - self._mean)
+        self._count += count
+
+    def channels(self, units: list[str]) -> list[ChannelError]:
+        rms, spread = np.sqrt(np.array([self._squares, self._scatter]) / np.maximum(self._count, 1))
+        spread[spread < 1e-12 * abs(self._mean)] = 0  # the rounding of a constant's mean
+        limits = [None] * len(units) if self._bounds is None else self._bounds.tolist()
+        missing = (self._rows - self._count).astype(int).tolist()
+        columns = self.names, units, rms.tolist(), self._largest.tolist(), spread.tolist(), limits, missing
+        return [ChannelError(*fields) for fields in zip(*columns, strict=True)]

@@ -1,0 +1,1 @@
+"""What users keep: recordings and models, and how they are read back."""

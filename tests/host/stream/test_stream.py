@@ -1,0 +1,155 @@
+"""The Python API, against virtual boards on real ports."""
+
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+from isapca_host import Rotation, Stream, UserError, connect, read_recording
+from isapca_host.items import Block, Event, Gap
+from isapca_host.stream import stream as stream_module
+from isapca_sim.board import VirtualBoard
+from isapca_sim.plant import Plant
+
+PATIENCE = 120
+
+
+def virtual(rows=None, name="pump", seed=0, **config):
+    return VirtualBoard.of(Plant(seed, rows), config, name=name)
+
+
+def joined(items, name):
+    return np.concatenate([getattr(item, name) for item in items if isinstance(item, Block)])
+
+
+def read_until(stream, done):
+    items, deadline = [], time.monotonic() + PATIENCE
+    while not done(items):
+        assert time.monotonic() < deadline
+        items += [item for _, item in stream.read()]
+    return items
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def has(kind):
+    return lambda items: any(isinstance(item, kind) for item in items)
+
+
+def test_a_recording_decodes_to_just_what_was_seen_live(tmp_path):
+    with virtual(1000).serve(None) as port, Stream(port, record=tmp_path) as stream:
+        live = list(stream.blocks())
+    [path] = tmp_path.glob("isapca-pump-*.rec")
+    assert list(joined(live, "slots")) == list(range(1000))
+    for name in "times", "values", "scores":
+        np.testing.assert_array_equal(joined(read_recording(path), name), joined(live, name))
+
+
+def test_rows_that_waited_on_the_board_have_the_times_when_they_were_taken():
+    board = VirtualBoard(Plant(), Plant().names, period=0.01)
+    before = time.time()
+    with board.serve() as port:
+        after = time.time()
+        wait_for(lambda: board.pipeline.sampler.slot > 100)
+        opened = time.time()
+        with Stream(port) as stream:
+            first = next(stream.blocks())
+            slack = (time.time() - opened) / 2 + 0.05  # half of the longest that the board can have taken to answer
+    assert first.slots[0] == 0
+    assert before - slack < first.times[0] < after + slack
+
+
+def test_a_restart_is_marked_and_times_go_on():
+    with VirtualBoard(Plant(), Plant().names, period=0.005).serve() as port, Stream(port) as stream:
+        items = read_until(stream, has(Block))
+        with connect(port) as board:
+            assert board.set(k=2, batch_size=16)["restarted"]
+        items += read_until(stream, lambda new: any(isinstance(b, Block) and b.scores.shape[1] == 2 for b in new))
+    assert [item.cause for item in items if isinstance(item, Gap)] == ["restart"]
+    assert abs(joined(items, "times") - time.time()).max() < 2 * PATIENCE
+
+
+def test_an_unplugged_board_comes_back_with_nothing_lost():
+    board = virtual(3000)
+    with board.serve(100, socket=True) as port, Stream(port) as stream:
+        items = read_until(stream, has(Block))
+        board.console.unplug()
+        items += [item for _, item in stream]
+    assert list(joined(items, "slots")) == list(range(3000))
+
+
+def test_boards_are_told_apart_and_one_that_is_absent_disturbs_none(tmp_path):
+    with ExitStack() as stack:
+        boards = virtual(400, "pump"), virtual(500, "pump", 1), virtual(600, "../fan", 2)
+        ports = [stack.enter_context(board.serve(None)) for board in boards]
+        stream = stack.enter_context(Stream(*ports, str(tmp_path / "absent"), record=tmp_path / "run.rec"))
+        items = list(stream)
+    *working, absent = stream.links
+    assert {link.board for link in working} == {"pump", "pump-2", "../fan"}
+    for link, rows in zip(working, (400, 500, 600), strict=True):
+        assert len(joined([item for board, item in items if board == link.board], "slots")) == rows
+        assert len(joined(read_recording(link.recording), "slots")) == rows
+        assert link.recording.parent == tmp_path
+    [told] = [item for board, item in items if board == absent.board]
+    assert "no port" in told.details["text"]
+
+
+def test_a_board_that_is_plugged_in_later_joins(tmp_path, monkeypatch):
+    monkeypatch.setattr(stream_module, "RETRY_SECONDS", 0.05)
+    late = tmp_path / "late"
+    with virtual().serve() as one, virtual(name="fan").serve(20) as two, Stream(one, str(late)) as stream:
+        read_until(stream, has(Event))
+        late.symlink_to(two)
+        joins = next(item for board, item in stream if board == "fan")
+    assert joins.details["replaces"] == str(late)
+    assert (stream.links[1].board, stream.links[1].error) == ("fan", None)
+
+
+def test_a_stream_with_no_working_board_raises(tmp_path):
+    with pytest.raises(UserError, match="no port"), Stream(str(tmp_path / "absent"), record=tmp_path) as stream:
+        list(stream)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_second_stream_leaves_the_first_alone():
+    with virtual().serve(20, socket=True) as port, Stream(port) as first:
+        read_until(first, has(Block))
+        with pytest.raises(UserError, match="another `isapca stream`"), Stream(port) as second:
+            list(second)
+        assert not has(Gap)(read_until(first, has(Block)))
+
+
+def test_a_stream_after_the_end_of_the_data_is_told_so():
+    with virtual(100).serve(None) as port:
+        with Stream(port) as first:
+            assert len(joined(list(first.blocks()), "slots")) == 100
+        with pytest.raises(UserError, match="has sent all its data"), Stream(port) as second:
+            read_until(second, has(Block))
+
+
+def test_a_live_recording_rotates(tmp_path):
+    with virtual(1500).serve(100) as port, Stream(port, record=tmp_path / "a.rec", rotation=Rotation(500)) as stream:
+        live = list(stream.blocks())
+    parts = sorted(tmp_path.iterdir())
+    assert len(parts) > 1
+    np.testing.assert_array_equal(
+        joined([i for part in parts for i in read_recording(part)], "times"), joined(live, "times")
+    )
+    with pytest.raises(UserError, match="--force"):
+        Stream(port, record=tmp_path / "a.rec", rotation=Rotation(500))
+
+
+def test_a_board_that_is_only_listened_to_is_recorded_and_dated(tmp_path):
+    board = virtual()
+    with board.serve(100, socket=True) as port, Stream(port, record=tmp_path / "a.rec", listen_only=True) as stream:
+        items = read_until(stream, has(Block))
+        assert not board.node.link.attached
+    times = joined(items, "times")
+    assert abs(times - time.time()).max() < 2 * PATIENCE
+    np.testing.assert_array_equal(joined(read_recording(tmp_path / "a.rec"), "times")[: len(times)], times)
