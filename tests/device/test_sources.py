@@ -32,6 +32,54 @@ def test_delimited_lines():
         assert board.run() == row, line
 
 
+def test_brackets_quotes_and_units_are_taken_off():
+    board = lines()
+    for line in (
+        "(1.5, 2.5, 3.5)",
+        "[ 1.5  2.5  3.5 ]",
+        "/*1.5,2.5,3.5*/",
+        "<1.5,2.5,3.5>",
+        "$1.5 2.5 3.5;",
+        "1.5,2.5,3.5;",
+        "((1.5, 2.5), 3.5)",
+        '"1.5","2.5","3.5"',
+        "1.5°C, 2.5 %RH, 3.5 m/s^2",
+        "15e-1V 2.5mA 3.5µg/m3",
+    ):
+        board.incoming = b"0,0,0\n"
+        board.run()
+        board.incoming = line.encode() + b"\n"
+        assert board.run() == [1.5, 2.5, 3.5], line
+    for line, row in (
+        (b"(True, None, -2)\n", [1, None, -2]),
+        (b"12:30:01,0x1F,4\n", [None, None, 4]),
+        (b"1/2,<0.5,5\n", [None, None, 5]),
+        (b"1.2.3,2\xff.5,6\n", [None, None, 6]),
+        (b"1,2,\n", [1, 2, None]),
+        (b"1 2 OK\n", [1, 2, None]),
+    ):
+        board.incoming = line
+        assert board.run() == row, line
+
+
+def test_messages_with_numbers_in_them_are_skipped():
+    board = lines()
+    board.incoming = b"1.5 2.5 3.5\n"
+    board.run()
+    for line in b"Found 77 probes", b"77 probes found", b"Retry 1 3", b"boot, 5, done", b"9 probes, 2 failed, 1 absent":
+        board.incoming = line + b"\n"
+        assert board.run() == [1.5, 2.5, 3.5], line
+
+
+def test_each_channel_that_stays_missing_is_reported_with_a_line():
+    board = lines(timeout=0.2)
+    for line in [b"1,2,3*4F\n"] * 20 + [b"nan,2,3*4F\n"] * 40:
+        board.incoming = line
+        assert board.run()[1:] == [2, None]
+    first, second = [event["reason"] for event in board.sampler.events]
+    assert "no c for" in first and "'1,2,3*4F'" in first and "no a, c for" in second
+
+
 def test_named_lines():
     board = lines(format="named")
     for line, row in (
@@ -43,6 +91,10 @@ def test_named_lines():
         (b"a:,b:4\n", [1, 4, 3]),
         (b"a:7,5 b:8,5\n", [1, 4, 3]),
         (b":: = a\n", [1, 4, 3]),
+        ("a: 7,5°C  b: 8,5%\n".encode(), [1, 4, 3]),
+        ("a: 21.5°C  b: 45.0%\n".encode(), [21.5, 45, 3]),
+        (b'{"at": "12:30:01", "a": 1, "b": null, "c": -2e1}\n', [1, None, -20]),
+        (b">b:6\n", [1, 6, -20]),
     ):
         board.incoming = line
         assert board.run() == row, line
@@ -90,6 +142,46 @@ def test_modbus_request_and_formats():
     assert board.run(50) == [-3.5, 65538, 1.25]
     assert requests[0][:6] == b"\x11\x03\x00\x6b\x00\x05" and len(requests) == 1
     assert crc(b"123456789") == 0x4B37
+
+
+def meter(entry, data):
+    """A board that polls one register five times a second. `data` gives its bytes for the number of the poll."""
+    board = Board({"type": "modbus", "tx": 0, "rx": 1, "rate": 5, "registers": [dict(entry, name="a", address=0)]})
+
+    def reply(request):
+        body = data(board.clock.now // 200)
+        frame = bytes((1, 3, len(body))) + body
+        return frame + struct.pack("<H", crc(frame))
+
+    board.reply = reply
+    return board
+
+
+def test_modbus_codes_for_no_reading():
+    for form, missing, sent, value in (
+        ("int16", 0x8000, b"\x80\0", None),
+        ("int16", [0x7FFF, -32768], b"\x80\0", None),
+        ("int16", 0x8000, b"\xff\xff", -1),
+        ("uint16", 0xFFFF, b"\xff\xff", None),
+        ("int32", 0x80000000, b"\x80\0\0\0", None),
+        ("uint64", 0xFFFFFFFFFFFFFFFF, b"\xff" * 8, None),
+        ("float32", -9999, struct.pack(">f", -9999), None),
+        ("float32", 0x7F7FFFFF, b"\x7f\x7f\xff\xff", None),
+    ):
+        assert meter({"format": form, "missing": missing}, lambda poll, sent=sent: sent).run(50) == [value], form
+
+
+def test_wide_counters_are_differenced_before_they_are_rounded():
+    for entry, data, per_second in (
+        ({"format": "uint64"}, lambda poll: struct.pack(">Q", 10**18 + 3 * poll), 15),
+        ({"format": "int64", "word_order": "little"}, lambda poll: struct.pack(">4H", 2 * poll, 7, 8, 9), 10),
+        ({"format": "uint32"}, lambda poll: struct.pack(">I", 4000000000 + poll), 5),
+        # 2**40, in steps of an eighth.
+        ({"format": "float64"}, lambda poll: struct.pack(">II", 0x42700000, 512 * poll), 0.625),
+        ({"format": "float32"}, lambda poll: struct.pack(">I", 0x4B000000 + poll), 5),
+        ({"missing": 0xFFFF}, lambda poll: struct.pack(">H", 0xFFFF if poll == 3 else poll), 5),
+    ):
+        assert abs(meter(dict(entry, counter=True), data).run(900)[0] / per_second - 1) < 0.02, entry
 
 
 def test_pixels_below_zero():

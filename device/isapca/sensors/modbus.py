@@ -12,11 +12,21 @@ if TYPE_CHECKING:
 
     from isapca.platform.seams import Table, Wiring
 
-FORMATS = {"int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "float32": "f"}
+FORMATS = {
+    "int16": "h",
+    "uint16": "H",
+    "int32": "i",
+    "uint32": "I",
+    "float32": "f",
+    "int64": "q",
+    "uint64": "Q",
+    "float64": "d",
+}
 
 # In a request. Meters often take fewer than the standard's 125, and checking more would delay a row.
 _MOST_WORDS = 32
 _LISTEN_MS = 10
+_POINT = 48  # binary places of a floating-point counter, as a whole number
 _LATE_TIMEOUTS = 4  # how long after its timeout a reply may still turn up
 _REFUSALS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: "device failure", 6: "busy"}
 _IDLE = 0
@@ -36,6 +46,16 @@ def crc(data: bytes) -> int:
     return total
 
 
+def _fixed_point(bits: int, words: int) -> "int | None":
+    """An IEEE 754 number times 2**_POINT, if it is finite. A board's own floats would round off a counter's steps."""
+    size, bias = (23, 127) if words == 2 else (52, 1023)
+    exponent = bits >> size & 2 * bias + 1
+    if exponent > 2 * bias:
+        return None
+    count = (bits & (1 << size) - 1 | 1 << size) << exponent >> bias + size - _POINT
+    return -count if bits >> 16 * words - 1 else count
+
+
 class _Register:
     def __init__(self, channel: int, entry: "dict[str, Any]", table: "Table") -> None:
         def setting(key: str, default: "Any") -> "Any":
@@ -44,32 +64,53 @@ class _Register:
         self.channel = channel
         self.place = (setting("unit_id", 1), setting("function", 3), entry["address"])
         self.code = FORMATS[setting("format", "uint16")]
-        self.words = 1 if self.code in "hH" else 2
+        self.words = struct.calcsize(">" + self.code) // 2
         self._swapped = setting("word_order", "big") == "little"
         self._scale = entry.get("scale", 1)
         self._offset = entry.get("offset", 0)
         self._counter = entry.get("counter", False)
+        self._floating = self.code in "fd"
+        codes = entry.get("missing", [])
+        self._missing = [self._pattern(code) for code in (codes if isinstance(codes, list) else [codes])]
         self.forget()
 
+    def _pattern(self, code: "int | float") -> bytes:
+        """A code for no reading, as it is sent. A float's is its value, unless it is so large that it is its bits."""
+        bits = 16 * self.words
+        if self._floating and not (isinstance(code, int) and code >> bits - 2 > 0):
+            return struct.pack(">" + self.code, code)
+        if not (isinstance(code, int) and -(1 << bits - 1) <= code < 1 << bits):
+            raise ValueError("the missing code %r is no whole number of %d bits" % (code, bits))
+        return (code % (1 << bits)).to_bytes(2 * self.words, "big")
+
     def forget(self) -> None:
-        self._count: Any = None
+        self._count: int | None = None
         self._changed = self._step = 0
         self._rate = NAN
 
     def decode(self, data: bytes, now: int) -> float:
-        value = struct.unpack(">" + self.code, data[2:] + data[:2] if self._swapped else data)[0]
-        return (self._per_second(value, now) if self._counter else value) * self._scale + self._offset
+        if self._swapped:
+            data = b"".join([data[at : at + 2] for at in range(len(data) - 2, -1, -2)])
+        if data in self._missing:
+            return NAN
+        value = struct.unpack(">" + self.code, data)[0]
+        if self._counter and self._floating:
+            count = _fixed_point(int.from_bytes(data, "big"), self.words)
+            value = NAN if count is None else self._per_second(count, now) / 2.0**_POINT
+        elif self._counter:
+            value = self._per_second(value, now)
+        return value * self._scale + self._offset
 
-    def _per_second(self, count: "Any", now: int) -> float:
+    def _per_second(self, count: int, now: int) -> float:
         """Timed from one change to the next, so that a coarse counter gives a level instead of zeros and spikes."""
         if self._count is None:
             self._count, self._changed = count, now
             return NAN
         step, ms = count - self._count, since(now, self._changed)
         span = 1 << 16 * self.words
-        if step < 0 and self.code != "f" and step + span <= 4 * self._step:  # a wrap, since it continues the pace
+        if step < 0 and not self._floating and step + span <= 4 * self._step:  # a wrap, since it continues the pace
             step += span
-        if not step >= 0 or ms <= 0:  # the meter was reset, or has stood still for days
+        if step < 0 or ms <= 0:  # the meter was reset, or has stood still for days
             self.forget()
             self._count, self._changed = count, now
             return NAN if step else 0.0
@@ -136,7 +177,7 @@ class Modbus(Source):
             last.registers.append(register)
             last.words += register.words
             if last.address + last.words > 65536:
-                raise ValueError("a 32-bit value cannot start at address 65535")
+                raise ValueError("the value at address %d runs past the last, 65535" % register.place[2])
 
     def start(self) -> int:
         table = self._table

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 NAN = float("nan")
 _FIRST_HOLD_MS, _LONGEST_HOLD_MS = 250, 60000
-_LONGEST_REASON = 120
+_LONGEST_REASON = 160
 
 
 class Notices:

@@ -101,7 +101,9 @@ class SimulatedHardware(MicroPython):
                 entry = table | entry
                 code = FORMATS[entry.get("format", "uint16")]
                 value = 50 * now if entry.get("counter") else 230 * level
-                data = struct.pack(">" + code, value if code == "f" else int(value) % 2 ** (15 if code in "hH" else 31))
+                data = struct.pack(
+                    ">" + code, value if code in "fd" else int(value) % 2 ** (15 if code in "hH" else 31)
+                )
                 parts = struct.unpack(f">{len(data) // 2}H", data)[:: -1 if entry.get("word_order") == "little" else 1]
                 for address, word in enumerate(parts, entry["address"]):
                     words[entry.get("unit_id", 1), entry.get("function", 3), address] = word

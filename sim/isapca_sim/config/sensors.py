@@ -5,6 +5,7 @@ from typing import Any, cast
 from isapca.platform.hardware import UART_BUFFER
 from isapca.platform.i2c import I2C_DEFAULTS
 from isapca.sensors import TYPES, open_sources
+from isapca.sensors.modbus import FORMATS
 from isapca.sensors.sampler import buffer_rows
 from isapca_sim.config.rules import ANYTHING, FLAG, TEXT, Rule, between, check_table, number, one_of, whole
 
@@ -47,12 +48,19 @@ _UART = {
 _REGISTER_DEFAULTS = {
     "unit_id": whole(1, 255),
     "function": one_of(3, 4),
-    "format": one_of("int16", "uint16", "int32", "uint32", "float32"),
+    "format": one_of(*FORMATS),
     "word_order": one_of("big", "little"),
 }
-_REGISTER = dict(
-    _REGISTER_DEFAULTS, name=TEXT, address=whole(0, 65535), unit=_UNIT, scale=_REAL, offset=_REAL, counter=FLAG
-)
+_CODE = (number(-3.4e38, 3.4e38)[0], "a number such as 0x8000")
+_REGISTER = _REGISTER_DEFAULTS | {
+    "name": TEXT,
+    "address": whole(0, 65535),
+    "unit": _UNIT,
+    "scale": _REAL,
+    "offset": _REAL,
+    "counter": FLAG,
+    "missing": _either(_CODE, _list_of(_CODE, 1, 8)),
+}
 _LINES = {
     "format": one_of("delimited", "named"),
     "separator": (lambda value: TEXT[0](value) and value[0] not in "\r\n.-+:=0123456789", 'text such as "|"'),
