@@ -28,6 +28,12 @@ class Schema:
     period: float
     max_error: float | list[float] | str | None = None
 
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """`max_error` as numbers, infinite for "auto", with room for a board that printed them to six digits."""
+        given = self.max_error if isinstance(self.max_error, list) else [self.max_error]
+        return np.array([bound if isinstance(bound, int | float) else np.inf for bound in given]) * (1 + 1e-5)
+
 
 @dataclass
 class Model:
@@ -75,6 +81,13 @@ class Block:
     score: float | None = None
     state: str | None = None
     bounds: np.ndarray | None = None
+
+    def widened(self) -> dict[str, float]:
+        """By channel, the bounds that are wider than `max_error` because a reading is too large for float32."""
+        if self.bounds is None or self.schema.max_error is None:
+            return {}
+        wider = np.flatnonzero(self.bounds > self.schema.limits)
+        return {self.schema.names[j]: float(self.bounds[j]) for j in wider}
 
 
 @dataclass

@@ -15,13 +15,14 @@ import numpy as np
 from isapca.firmware import assembly
 from isapca.firmware.commands import obey
 from isapca.firmware.node import Node
+from isapca.firmware.parts import bounds
 from isapca.firmware.pipeline import Pipeline
 from isapca.firmware.settings import resolve
 from isapca.firmware.storage import Storage
 from isapca.platform.clock import Clock
 from isapca.sensors import Sampler, open_sources
 from isapca_sim.config.keys import check_keys
-from isapca_sim.feeder import Feeder
+from isapca_sim.feeder import Feeder, check_bounds
 from isapca_sim.ports import PtyConsole, SocketConsole
 
 Table = dict[str, Any]
@@ -68,9 +69,16 @@ class VirtualBoard:
     @classmethod
     def of(cls, source: Any, config: Table | None = None, **options: Any) -> Self:
         """A board that reads a `Plant` or a `Dataset`. Without times in the data, the config's rate holds, or 1 Hz."""
-        chunks = (chunk if isinstance(chunk, np.ndarray) else chunk.values for chunk in source)
+
+        def chunks() -> Iterator[np.ndarray]:
+            for chunk in source:
+                if not isinstance(chunk, np.ndarray):
+                    check_bounds(chunk := chunk.values, source.names, bounds(board.settings, source.names))
+                yield chunk
+
         period = source.period or 1 / (config or {}).get("rate", 1)
-        return cls(chunks, source.names, source.units, period, config, **options)
+        board = cls(chunks(), source.names, source.units, period, config, **options)
+        return board
 
     @staticmethod
     def wired(config: Table, hardware: Any = None, **options: Any) -> "VirtualBoard":

@@ -9,6 +9,20 @@ from isapca.rows import Rows
 from isapca.sensors.sampler import EARLIER_ROWS
 
 
+def check_bounds(values: np.ndarray, names: list[str], max_error: Any) -> None:
+    """A board holds float32, so it cannot keep a bound that the rounding to float32 breaks already."""
+    if max_error is None or max_error == "auto":
+        return
+    with np.errstate(all="ignore"):
+        lost = abs(values.astype(np.float32) - values)
+    limits = np.broadcast_to(np.asarray(max_error, float), len(names))
+    for row, j in np.argwhere(lost > limits)[:1]:
+        raise ValueError(
+            f"max_error {limits[j]:g} is finer than a board's float32 can hold for {names[j]!r}: "
+            f"it stores the reading {float(values[row, j])!r} off by {lost[row, j]:.3g}. Give it a wider bound"
+        )
+
+
 class Feeder:
     """Cuts chunks of any length into float32 blocks. After the last row it reports the event "end".
 

@@ -20,6 +20,7 @@ from isapca_host.storage.recording import Recorder
 from isapca_sim.board import VirtualBoard
 from isapca_sim.datasets import Chunk, open_dataset
 from isapca_sim.datasets.times import usual_step
+from isapca_sim.feeder import check_bounds
 
 BITS_PER_BYTE = 10  # on a UART: start, eight of data, stop
 _BLOCKS_AT_ONCE = 64
@@ -142,7 +143,7 @@ def replay(
     def chunks() -> Iterator[np.ndarray]:
         for chunk in source:
             values = chunk.values if isinstance(chunk, Chunk) else chunk
-            _check_bounds(values, source.names, bounds(board.settings, source.names))
+            check_bounds(values, source.names, bounds(board.settings, source.names))
             if recorder and isinstance(chunk, Chunk) and chunk.times is not None:
                 recorder.times(chunk.times, source.dated)
             tally.sent.append(values)
@@ -171,20 +172,6 @@ def replay(
     return Replay(
         rows, pca.n_components, size, size / rows, ratio, error, zeros, explained, channels, tally.events, pca
     )
-
-
-def _check_bounds(values: np.ndarray, names: list[str], max_error: Any) -> None:
-    """A board holds float32, so it cannot keep a bound that the rounding to float32 breaks already."""
-    if max_error is None or max_error == "auto":
-        return
-    with np.errstate(all="ignore"):
-        lost = abs(values.astype(np.float32) - values)
-    limits = np.broadcast_to(np.asarray(max_error, float), len(names))
-    for row, j in np.argwhere(lost > limits)[:1]:
-        raise ValueError(
-            f"max_error {limits[j]:g} is finer than a board's float32 can hold for {names[j]!r}: "
-            f"it stores the reading {float(values[row, j])!r} off by {lost[row, j]:.3g}. Give it a wider bound"
-        )
 
 
 class _Tally:

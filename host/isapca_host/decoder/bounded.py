@@ -10,6 +10,18 @@ from isapca_host.decoder.published import Published
 from isapca_host.decoder.tokens import Take, take_float
 from isapca_host.items import Model
 
+_WHOLE = 2**24  # float32 holds every whole number up to this
+
+
+def _kept(bounds: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The bounds that hold against the readings as they were before a board rounded them to float32.
+
+    A bound of 0 promises the float32 itself, but not once a counter has outgrown it.
+    """
+    largest = np.fmax.reduce(abs(values), initial=0)
+    rounding = np.ldexp(1.0, np.frexp(largest)[1] - 25)
+    return np.where((largest > _WHOLE) | (bounds * largest > 0), np.maximum(bounds, rounding), bounds)
+
 
 class BoundedReader:
     """No scores travel in this mode. They are the decoded rows' on the published model."""
@@ -34,14 +46,14 @@ class BoundedReader:
             raise Malformed("an impossible bound")
         levels, exponents = np.where(codes, 256 + codes % 256, 1), np.where(codes, codes // 256 - 135, 0)
         self._levels, self._exponents = levels.tolist(), exponents - 1  # a state counts its grid from 1
-        self.bounds = np.ldexp(levels * (codes > 0), exponents)
+        self._bounds = np.ldexp(levels * (codes > 0), exponents)
 
     def _set_groups(self, loadings: list[int]) -> None:
         self._groups = wire.groups_of(loadings, self._k, self._width, self._width)
 
     def _error(self, units: np.ndarray) -> float:
         """Errors spread evenly up to each bound would give this. A channel that moves less than its bound errs less."""
-        return float(np.sqrt(np.mean(np.minimum(self.bounds / units, 3**0.5) ** 2) / 3))
+        return float(np.sqrt(np.mean(np.minimum(self._bounds / units, 3**0.5) ** 2) / 3))
 
     def _samples(self, take: Take, rows: int) -> np.ndarray:
         shared = [loops.SCORE_ZERO] * (self._k * rows)
@@ -50,6 +62,7 @@ class BoundedReader:
         values = np.ldexp(np.array(columns, float).T - ZERO, self._exponents + self._state[GRID::FIELDS], order="C")
         for row, j, reading in exceptions:
             values[row, j] = reading
+        self.bounds = _kept(self._bounds, values) if exceptions else self._bounds
         return values
 
     def _column(

@@ -4,6 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isapca_host import replay
+from isapca_host.cli import main
+from isapca_host.storage.recording import Recorder
 
 
 def hostile(rng, count):
@@ -94,3 +96,33 @@ def test_the_mode_can_change_on_a_live_stream(trip, process):
 def test_a_bound_finer_than_float32_is_refused_with_the_reason():
     with pytest.raises(ValueError, match=r"finer than a board's float32.*'ch1'.*101325\.123"):
         replay([[1, 101325.123]] * 9, max_error=0.0001)
+
+
+def test_sim_refuses_such_a_bound_too(tmp_path, capsys):
+    (path := tmp_path / "meter.csv").write_text("a,count\n" + "".join(f"1,{123456789 + i}\n" for i in range(99)))
+    assert main(["sim", str(path), "--max-error", "0.5"]) == 1
+    assert "finer than a board's float32 can hold for 'count'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("max_error", [0.5, 0, [0.5, 0.5], "auto"])
+def test_a_reading_that_outgrows_float32_gets_its_true_bound(trip, tmp_path, capsys, max_error):
+    rows = np.arange(200.0)[:, None] + [0, 123_456_789]
+    sent = trip(rows, 1, max_error)
+    assert all((abs(block.values - rows[block.slots]) <= block.bounds).all() for block in sent.blocks)
+    with Recorder(tmp_path / "run.rec") as recorder:
+        recorder.write(sent.wire)
+    assert main(["decode", str(tmp_path / "run.rec")]) == 0
+    said = capsys.readouterr().err
+    assert (said.count("is within 4 of the reading"), "every value" in said) == (
+        max_error != "auto",
+        max_error == "auto",
+    )
+
+
+def test_auto_loses_nothing_of_a_channel_without_noise(trip):
+    time = np.arange(4000)
+    whole = np.column_stack([1_234_567 + time, 1000 * time, 9_000_000 + time // 700, 1_234_567 + time // 3])
+    sent = trip(whole, 1, "auto")
+    assert (sent.values == whole).all() and len(sent.wire) < whole.size
+    meter = (123_456.7 + 0.1 * time)[:, None]
+    assert abs(trip(meter, 1, "auto").values - meter).max() < 0.05

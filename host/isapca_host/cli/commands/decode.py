@@ -22,6 +22,7 @@ class Totals:
     bounded_rows: int = 0
     error: float = 0
     worst_error: float = 0
+    widened: dict[str, float] = field(default_factory=dict)  # by channel, a bound that is wider than its max_error
     gaps: int = 0
     missing_rows: int = 0
     events: Counter[str] = field(default_factory=Counter)
@@ -35,6 +36,8 @@ class Totals:
             self.bounded_rows += rows * (item.bounds is not None)
             self.error = math.sqrt(self.error**2 + (item.error**2 - self.error**2) * rows / self.rows)
             self.worst_error = max(self.worst_error, item.error)
+            for name, bound in item.widened().items():
+                self.widened[name] = max(bound, self.widened.get(name, 0))
         elif isinstance(item, Gap):
             self.gaps += 1
             self.missing_rows += item.rows or 0
@@ -50,8 +53,12 @@ class Totals:
                 f"channels are estimates from the scores, off by {self.error:.2g} of their scale "
                 f"({self.worst_error:.2g} in the worst block): --quality gives each block's error"
             )
-        else:
+        elif not self.widened:
             lines.append("every value is within its channel's max_error of the reading")
+        lines += [
+            f"{name!r} is within {bound:g} of the reading, not its max_error: a board's float32 holds it no closer"
+            for name, bound in self.widened.items()
+        ]
         if self.gaps:
             missing = f"at least {self.missing_rows:,}" if self.missing_rows else "an unknown number of"
             lines.append(f"gaps: {self.gaps:,}, with {missing} rows missing: --events lists them")
