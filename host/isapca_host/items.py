@@ -18,7 +18,8 @@ _WEAKEST = 1e-3
 class Schema:
     """Who is speaking and what its channels are. `boot` changes with each start, and slots then count from 0 again.
 
-    `max_error` is the board's setting. The bounds in force are on each block.
+    `max_error` is the board's setting. The bounds in force are on each block. `id` is the chip's, if the board gives
+    it. A virtual board runs `speed` times as fast as life, which is infinite if only the host holds it back.
     """
 
     board: str
@@ -27,6 +28,8 @@ class Schema:
     units: list[str]
     period: float
     max_error: float | list[float] | str | None = None
+    id: str = ""
+    speed: float = 1.0
 
     @cached_property
     def limits(self) -> np.ndarray:

@@ -59,6 +59,7 @@ class VirtualBoard:
         self.config = {**(config or {}), "rate": 1 / period}
         check_keys(self.config)
         self.name = name
+        self.about: Table = {}  # further fields of its schema
         self.storage = str(storage) if storage else None
         self.error: Exception | None = None
         self.node: Any = None
@@ -126,6 +127,7 @@ class VirtualBoard:
         """Powers the board up on a console of the caller's, who then calls `advance`."""
         storage = Storage(self.storage) if self.storage else None
         self.node = node = Node(self._open_sampler, obey, hardware or self._pins, console, storage, self.name)
+        node.about.update(self.about)
         flashed = crc32(json.dumps(self.config, sort_keys=True).encode())
         assembly.start(node, assembly.configure(node, self.config, flashed))
         return node
@@ -139,6 +141,7 @@ class VirtualBoard:
         """
         if speed is not None and not speed > 0:
             raise ValueError(f"speed must be above 0, not {speed!r}")
+        self.about["speed"] = speed or 0
         use_socket = socket is not False or sys.platform == "win32"
         with closing(SocketConsole(0 if socket is True else socket) if use_socket else PtyConsole()) as console:
             self.console = console

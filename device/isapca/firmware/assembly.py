@@ -58,6 +58,7 @@ def start(node: "Node", settings: "Table", states: "Table | None" = None) -> Non
     journal.boot = (journal.boot + fresh_number()) % _BOOTS
     journal.channels = crc32("\n".join(list(sampler.names) + list(sampler.units)).encode())
     pipeline = _unequipped(settings, sampler, node.link.outbox.put, node.board, journal.boot)
+    pipeline.encoder.about.update(node.about)
     _equip(node, pipeline, settings, states)
     _adopt(node, pipeline, settings)
     _claim_outbox(node, settings["buffer"], len(sampler.names))

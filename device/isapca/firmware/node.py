@@ -47,6 +47,7 @@ class Node:
             storage,
             board,
         )
+        self.about: Table = {"id": board}  # what its schema says beside its name, which another board may share
         self.pipeline: Any = None  # a `Pipeline`, while the node runs
         self.alarm_pin: Output | None = None
         self.config: Table = {}

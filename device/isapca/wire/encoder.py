@@ -49,7 +49,7 @@ class Encoder:
         self._boot = boot
         self._names = names
         self._units = units
-        self._about = {"board": board, "boot": boot, "period": period, "channels": len(names)}
+        self.about = {"board": board, "boot": boot, "period": period, "channels": len(names)}
         self.blocks = 0  # sent so far, and so the next one's number
         self._notes = 0  # likewise for events and evidence
         self._rows = 0
@@ -67,7 +67,7 @@ class Encoder:
             from isapca.wire.bounded import prepare
 
             self._new_coder = prepare(max_error, len(self._names))
-        self._about["max_error"] = max_error
+        self.about["max_error"] = max_error
         self._model: Any = None
         self._coder: Any = None
         self.restart()
@@ -79,7 +79,7 @@ class Encoder:
     def schema(self) -> bytes:
         """The frame that a host needs before any block or event. It may be written at any time, any number of times."""
         body = bytearray((frames.SCHEMA, frames.VERSION))
-        body += json.dumps(self._about, separators=(",", ":")).encode()
+        body += json.dumps(self.about, separators=(",", ":")).encode()
         last, poll = b"", kernels.current().poll
         for texts in (self._names, self._units if any(self._units) else ()):
             for text in texts:

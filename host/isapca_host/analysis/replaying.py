@@ -151,7 +151,8 @@ def replay(
             progress()
             yield values
 
-    board = VirtualBoard(chunks(), source.names, source.units, source.period or 1 / config.get("rate", 1), config)
+    period, name = source.period or 1 / config.get("rate", 1), getattr(source, "title", "virtual")
+    board = VirtualBoard(chunks(), source.names, source.units, period, config, name=name)
     with ExitStack() as stack:
         if record:
             recorder = stack.enter_context(Recorder(record, force))

@@ -42,6 +42,11 @@ class Decoder:
         self._nearby = 0  # the latest block seen, decodable or not: a delta carries only the low bits of its number
         self._reader: BlockReader | None = None
         self._joined = False
+        self._blocks_spliced = self._notes_spliced = False
+
+    def splice(self) -> None:
+        """The next bytes are from another recording. What is missing before them is "absent", not lost on the link."""
+        self._blocks_spliced = self._notes_spliced = True
 
     def feed(self, data: bytes) -> list[Item]:
         self.health.bytes += len(data)
@@ -107,8 +112,8 @@ class Decoder:
     def _is_new_note(self, number: int) -> bool:
         expected = number if self._notes is None else self._notes
         if number >= expected:
-            self.health.lost_frames += number - expected
-            self._notes = number + 1
+            self.health.lost_frames += 0 if self._notes_spliced else number - expected
+            self._notes, self._notes_spliced = number + 1, False
         return number >= expected
 
     def _key(self, schema: Schema, number: int, payload: bytes, items: list[Item]) -> None:
@@ -118,9 +123,10 @@ class Decoder:
             return
         # What the board sent before this host joined is not a loss.
         if self._joined and rows > self._rows:
-            self.health.lost_frames += number - self.blocks
-            self.health.lost_rows += rows - self._rows
-            items.append(self._gap(self._slot, rows - self._rows, "lost"))
+            if not self._blocks_spliced:
+                self.health.lost_frames += number - self.blocks
+                self.health.lost_rows += rows - self._rows
+            items.append(self._gap(self._slot, rows - self._rows, "absent" if self._blocks_spliced else "lost"))
         self.blocks, self._rows, self._slot, self._joined = number, rows, slot, True
         self._reader = None
         self._block(BlockReader(schema, components, mode, first, self._version), payload, items)
@@ -143,7 +149,7 @@ class Decoder:
     def _block(self, reader: BlockReader, payload: bytes, items: list[Item]) -> None:
         self._reader = None  # a reader that fails part of the way through is never used again
         block = reader.read(payload, self.blocks)
-        self._reader, self.needs_restart = reader, False
+        self._reader, self.needs_restart, self._blocks_spliced = reader, False, False
         count, end = len(block.slots), int(block.slots[-1]) + 1
         if end - self._slot > count:
             before = np.concatenate(([self._slot], block.slots[:-1] + 1))
@@ -192,7 +198,10 @@ def _schema(payload: bytes) -> Schema:
                 for entry in entries:
                     word = word[: entry[0]] + entry[1:]
                     texts.append(word.decode(errors="replace"))
-                return Schema(board, boot, texts[:d], texts[d:] or [""] * d, period, about.get("max_error"))
+                speed = about.get("speed")
+                speed = (speed or math.inf) if isinstance(speed, int | float) and 0 <= speed < 1e300 else 1.0
+                more = about.get("max_error"), str(about.get("id", "")), speed
+                return Schema(board, boot, texts[:d], texts[d:] or [""] * d, period, *more)
     raise Malformed("not a schema")
 
 

@@ -176,6 +176,7 @@ class Recording:
                     yield from map(timeline.place, decoder.close())
                     decoder, timeline = Decoder(), Timeline()
                     self._healths.append(decoder.health)
+                decoder.splice()
                 rows, last, untimed = decoder.health.rows, b"", False
                 for piece in chain([first], pieces):
                     self.position = start + file.tell()

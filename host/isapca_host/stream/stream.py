@@ -130,7 +130,7 @@ class Stream:
                 self._follow(link)
             except Exception as error:
                 if len(self.links) > 1 and str(error) != str(link.error):
-                    self._report(link, f"Not streaming: {error}")
+                    self._report(link, f"Not streaming: {error}", silent=True)
                 link.error = error
                 # A board that is not there yet may be plugged in later. Any other failure would only repeat.
                 if link.health.bytes or link.recording or len(self.links) == 1:
@@ -153,7 +153,8 @@ class Stream:
                     share.announce(board.port)
                 if board.schema and board.connected != connected and not self._listen_only:
                     connected = board.connected
-                    self._report(link, f"{board.port} is back" if connected else f"{board.port} is silent: waiting")
+                    news = "is back" if connected else "is silent: waiting"
+                    self._report(link, f"{board.port} {news}", silent=not connected)
             self._pass_on(link, rescore(follower.release()), board.health)
 
     def _offer(self, link: Link, board: Board, stack: ExitStack) -> sharing.Share | None:
@@ -202,7 +203,7 @@ class Stream:
         link.recording = path
         return recorder
 
-    def _report(self, link: Link, text: str, **details: str) -> None:
+    def _report(self, link: Link, text: str, **details: object) -> None:
         self._reads.put([(link.board, Event("link", 0, time.time(), {"text": text, **details}))])
 
 

@@ -71,6 +71,7 @@ _WORDING: dict[str, tuple[Level, str]] = {
 }
 _GAP_CAUSES = {
     "lost": "lost on the way from the board",
+    "absent": "in none of the recordings that were given",
     "missed": "the board missed its sampling times",
     "restart": "the board restarted",
 }

@@ -46,6 +46,7 @@ class Dataset:
     ) -> None:
         if not paths:
             raise ValueError("no file to read")
+        self.title = "stdin" if paths[0] == "-" else Path(paths[0]).stem  # the name of a board that replays it
         self.notes: list[str] = []
         self._notify = notify
         self._grid: Grid | None = None

@@ -209,7 +209,7 @@ def test_decode_starts_another_file_for_another_board(isapca, faulty, tmp_path):
     isapca("replay", "in.csv", "-k", 1, "--max-error", 0, "--record", "other.rec")
     isapca("decode", faulty, "other.rec", "--out", "out.csv")
     assert list(pd.read_csv("out.csv")) == ["time", *NAMES]
-    assert (tmp_path / "out-virtual.csv").read_text().splitlines()[::50] == [
+    assert (tmp_path / "out-in.csv").read_text().splitlines()[::50] == [
         "time,'=a,b",
         "2024-05-01T08:00:49.000000Z,0.0,4.0",
     ]

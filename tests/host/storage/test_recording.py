@@ -169,8 +169,10 @@ def test_a_gap_is_not_lost_between_parts(tmp_path, frames):
 
 def test_parts_read_as_one_stream_and_only_in_order(tmp_path, frames):
     first, second, *rest = rotated(tmp_path, frames, Rotation(bytes=200))
-    [gap] = [item for item in read_recording(first, *rest) if isinstance(item, Gap)]
-    assert gap.rows == len(column([second], "slots"))
+    without = read_recording(first, *rest)
+    [gap] = [item for item in without if isinstance(item, Gap)]
+    assert (gap.rows, gap.cause) == (len(column([second], "slots")), "absent")
+    assert without.health.lost_frames == without.health.lost_rows == 0
     with pytest.raises(UserError, match="oldest first"):
         list(read_recording(second, first))
 

@@ -1,5 +1,6 @@
 import argparse
 import time
+import zlib
 from pathlib import Path
 
 from isapca_host import console
@@ -37,10 +38,15 @@ def run(args: argparse.Namespace) -> None:
     config |= {key: getattr(args, key) for key in ("k", "max_error") if getattr(args, key) is not None}
     if args.storage:
         args.storage.mkdir(parents=True, exist_ok=True)
-    if config.get("sensor") and not args.files:
+    if args.files:
+        dataset = dataset_options.open(args)
+        board = VirtualBoard.of(dataset, config, storage=args.storage, name=dataset.title)
+        # Files of one name in two folders may be from two machines. Their paths stay out of the recordings.
+        board.about["id"] = f"{zlib.crc32(bytes(Path(args.files[0]).resolve())):08x}"
+    elif config.get("sensor"):
         board = VirtualBoard.wired(config, storage=args.storage)
     else:
-        board = VirtualBoard.of(dataset_options.open(args) if args.files else Plant(), config, storage=args.storage)
+        board = VirtualBoard.of(Plant(), config, storage=args.storage)
     speed = args.speed if args.rate is None else args.rate / board.settings["rate"]
     if speed is None and not (args.fast or args.files):
         speed = 1.0
