@@ -226,7 +226,7 @@ def test_only_the_training_file_is_transposed(tmp_path, capsys):
 @pytest.mark.parametrize("words", [["monitor", "--out", "out.csv"], ["replay", "--record", "out.rec"]])
 def test_a_late_bad_line_leaves_no_half_output(tmp_path, monkeypatch, capsys, words):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("isapca_sim.datasets.text.CHUNK_CHARACTERS", 2000)
+    monkeypatch.setattr("isapca_sim.datasets.table.CHUNK_CHARACTERS", 2000)
     (tmp_path / "in.csv").write_text("a,b\n" + "1,2\n3,5\n" * 2000 + "1,2,3\n1,2\n")
     assert main([*words, "in.csv"]) == 1 and "line 4002" in capsys.readouterr().err
     assert main([*words, "in.csv", "--skip-bad-lines"]) == 0

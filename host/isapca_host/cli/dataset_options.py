@@ -16,29 +16,33 @@ SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="CSV, text table, libsvm, .npy or Parquet; - is standard input"
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="CSV, a serial capture, JSON Lines, libsvm, .npy or Parquet; - is standard input",
     )
     add = parser.add_argument_group(
         "reading the files", "NAMES are separated by commas, and * is a wildcard"
     ).add_argument
-    names: dict[str, Any] = {
-        "metavar": "NAMES",
-        "type": lambda text: text.split(","),
-        "action": "extend",
-        "default": [],
-    }
+    listed: dict[str, Any] = {"type": lambda text: text.split(","), "action": "extend", "default": []}
+    names: dict[str, Any] = {"metavar": "NAMES", **listed}
     add("--columns", **names, help="use only these columns, in this order")
     add("--drop", **names, help="leave these columns out")
     add("--label", **names, help="these columns are labels, not sensors")
     add("--time", **names, help="the column with the time, or date,time, or none")
+    add("--time-unit", choices=["ns", "us", "ms", "s", "min", "h", "d"], help="of a time that is a plain number")
+    add("--zone", help="the time zone of local times, such as Europe/Berlin (default: they count as UTC)")
+    add("--by", **names, help="the columns that say whose reading each line is, or none")
+    add("--good", **listed, metavar="CODES", help="the quality codes of good readings")
     add("--missing", metavar="NUMBER", type=float, action="append", default=[], help="a value that means no reading")
     add("--transpose", action="store_true", help="each line is a channel")
     add("--join", action="store_true", help="set the files side by side, matched by time")
     add("--resample", metavar="STEP", type=_seconds, help="one row every STEP (10s, 5min) with the latest readings")
     add("--sep", type=_separator, help="the field separator: one character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add("--dates", choices=["dmy", "mdy", "ymd"], help="how to read a date like 01/02/03")
-    add("--encoding", help="needed only if the text is not UTF-8, UTF-16 or Windows-1252")
+    add("--dates", metavar="FORM", help="how to read a date: dmy, mdy, ymd, or a form like '%%d %%b %%Y %%Hh%%M'")
+    add("--encoding", help="of text that is not UTF-8: cp1252, utf-16, gbk...")
+    add("--skip-lines", metavar="N", type=int, default=0, help="leave out the first N lines")
     add("--skip-bad-lines", action="store_true", help="leave out garbled lines instead of stopping")
 
 

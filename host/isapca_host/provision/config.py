@@ -23,11 +23,10 @@ def load_config(path: Path | str) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise UserError(f"{path} is too large for a config: the limit is {MAX_BYTES // 1000} kB")
     try:
-        # Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16.
-        config = tomllib.loads(content.decode(json.detect_encoding(content)))
+        config = tomllib.loads(content.decode("utf-8-sig"))  # Notepad may add a byte order mark
         check_keys(config)
     except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not Unicode text: save it as UTF-8") from error
+        raise UserError(f"{path} is not UTF-8, which TOML asks for: save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path} is not valid TOML: {error}") from error
     except ValueError as error:

@@ -13,10 +13,10 @@ SWITCHES = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0}
 BLANK = re.compile(r"|-+|\?|\.|n/?a|nan|null|none", re.I)
 FAULT = re.compile(
     r"#[\w/]+[!?]|#n/a|#{3,}|.*\b(bad|err(or)?|fail(ed)?|time ?out|(out ?(of )?|over ?|under ?)range|ovf|offline"
-    r"|shutdown|no (data|value|result)|missing|invalid|not connect(ed)?)",
+    r"|shutdown|no (data|value|result)|missing|invalid|unavailable|not connect(ed)?)",
     re.I,
 )
-DIGITS = re.compile(r"[-+\u2212]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?")
+DIGITS = re.compile(r"[-+\u2212(]?[.,]?\d[\d.,' ]*([eEdD][-+]?\d+)?[-)]?")
 WITH_UNIT = re.compile(r"([-+\u2212]?[\d.,]*\d) ?([^\W\d_]{1,4}(?:/\w+)?|%|°[CF]?)")
 GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d*)?"),
@@ -34,23 +34,17 @@ def number(cell: str, decimal: str = ".") -> float | None:
     cell = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-").replace("\u2019", "'")
     if BLANK.fullmatch(cell):
         return np.nan
-    if negative := re.fullmatch(r"\((\d.*)\)|(\d.*)-", cell):
-        cell = "-" + (negative[1] or negative[2])
     if GROUPED[decimal].fullmatch(cell):
         cell = re.sub(f"[^-\\d{decimal}]", "", cell)
-    if re.fullmatch(f"[-+]?(\\d+[{decimal}]?\\d*|[{decimal}]\\d+)([eEdD][-+]?\\d+)?", cell):
-        return float(cell.lower().replace(decimal, ".").replace("d", "e"))
+    if re.fullmatch(f"[-+]?(\\d+[{decimal}]?\\d*|[{decimal}]\\d+)([eE][-+]?\\d+)?", cell):
+        return float(cell.replace(decimal, "."))
     return SWITCHES.get(cell.lower())
 
 
 def is_number(cell: str) -> bool:
     """Whether the cell holds a value under either decimal mark, with or without a unit."""
-    if with_unit := WITH_UNIT.fullmatch(cell):
-        cell = with_unit[1]
-    value = number(cell)
-    if value is None:
-        value = number(cell, ",")
-    return value is not None and value == value
+    cell = with_unit[1] if (with_unit := WITH_UNIT.fullmatch(cell)) else cell
+    return any((value := number(cell, mark)) is not None and value == value for mark in ".,")
 
 
 def is_absent(cell: str) -> bool:
@@ -82,8 +76,8 @@ def numbers(
     words = [cell for cell, value in values.items() if value is None and not quiet]
     for cell in words:
         if DIGITS.fullmatch(cell.strip()) and not table.source.options.skip_bad_lines:
-            cause = f"{cell!r} in column {name!r} is not a number with the decimal mark {decimal!r} (see --decimal)"
-            raise table.source.error(cause, lines[cells.index(cell)])
+            cause = f"{cell!r} in column {name!r} is not a plain number with the decimal mark {decimal!r}"
+            raise table.source.error(cause + ": see --decimal and --skip-bad-lines", lines[cells.index(cell)])
     if words and len(known) < 100:
         table.words[name] = known | set(words[:100])
     if words and not known:

@@ -11,24 +11,28 @@ from typing import Any
 
 import numpy as np
 
-from isapca_sim.datasets.binary import Npy, Parquet
-from isapca_sim.datasets.columns import Columns, key, matching
+from isapca_sim.datasets.binary import Npy, Npz, Parquet
+from isapca_sim.datasets.columns import Columns
+from isapca_sim.datasets.names import key, matching
+from isapca_sim.datasets.records import Libsvm
 from isapca_sim.datasets.resample import Grid
 from isapca_sim.datasets.table import Chunk, Options, Source, Table
-from isapca_sim.datasets.text import Libsvm, open_text
-from isapca_sim.datasets.times import date_order
+from isapca_sim.datasets.text import open_text
+from isapca_sim.datasets.times import date_order, usual_step
 
-MAX_NOTES = 8
+NOTES_OF_A_KIND = 3
 
 
 def _open_table(source: Source) -> Table:
     with source.open() as file:
-        magic = file.read(6)
-    if magic == b"\x93NUMPY":
+        start = file.read(64)
+    if start.startswith(b"\x93NUMPY"):
         return Npy(source)
-    if magic.startswith(b"PAR1"):
+    if start.startswith(b"PAR1"):
         return Parquet(source)
-    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        if b"names.npy" in start:
+            return Npz(source)
         raise source.error("this is a workbook or an archive: save the table as CSV, or unpack it")
     return open_text(source)
 
@@ -48,21 +52,20 @@ class Dataset:
             raise ValueError("no file to read")
         self.title = "stdin" if paths[0] == "-" else Path(paths[0]).stem  # the name of a board that replays it
         self.notes: list[str] = []
-        self._notify = notify
+        self._notify, self._kinds = notify, Counter[str]()
         self._grid: Grid | None = None
         self._files = files = self._open(paths, options)
         first = files[0]
-        self.size = sum(file.source.size for file in files)
-        self.position = 0
+        self.size, self.position = sum(file.source.size for file in files), 0
         self.skipped = {first.names[i]: why for i, why in sorted(first.skipped.items())}
-        self.dated = all(file.dated for file in files)
-        self.timed = all(file.time and file.dated == self.dated for file in files)
-        if first.tag is not None or options.join or options.resample is not None:
+        self.dated = all(file.clock and file.clock.dated for file in files)
+        self.timed = all(file.clock and file.clock.dated == self.dated for file in files)
+        if any(file.series.columns for file in files) or options.join or options.resample is not None:
             self._resample(options)
         else:
             self._concatenate()
-            self.period = first.period() if self.timed else None
-            if not self.timed and any(file.time for file in files):
+            self.period = usual_step(first.seconds) or self._later_step() if self.timed else None
+            if not self.timed and any(file.clock for file in files):
                 self._note("the files do not all tell the time in the same way, so their times are left out")
         for pattern in options.drop:
             if not matching([pattern], list(self.skipped)) and not any(file.find([pattern]) for file in files):
@@ -70,29 +73,42 @@ class Dataset:
         if not self.names:
             reasons = ", ".join(f"{name} ({why})" for name, why in list(self.skipped.items())[:20])
             raise first.source.error(f"no column holds readings: {reasons}")
-        if not first.table.typed and not any(first.table.names) and len(self.names) > 4 * first.rows_seen > 40:
+        if first.table.delimited and not any(first.table.names) and len(self.names) > 4 * first.rows_seen > 40:
             advice = (
                 "Is --transpose right for it?" if options.transpose else "If each line is a channel, add --transpose"
             )
             first.source.remark(f"has far more channels than rows. {advice}")
 
-    def _note(self, text: str) -> None:
-        if len(self.notes) <= MAX_NOTES and text not in self.notes:
-            self.notes.append(text if len(self.notes) < MAX_NOTES else "further notes are not shown")
+    def _note(self, text: str, place: str = "") -> None:
+        """Each kind has its own limit, so that many notes of one kind hide none of another."""
+        kind = re.sub(r"""(['"]).*\1|\d+""", "", text)[:24]
+        if self._kinds[kind] < NOTES_OF_A_KIND and not any(note.startswith(place + text) for note in self.notes):
+            self._kinds[kind] += 1
+            self.notes.append(
+                place + text + " (any more of this kind are not shown)" * (self._kinds[kind] == NOTES_OF_A_KIND)
+            )
             if self._notify:
                 self._notify(self.notes[-1])
 
     def _open(self, paths: Sequence[str | PathLike], options: Options) -> list[Columns]:
         tables = [_open_table(Source(path, options, self._note)) for path in paths]
         sparse = [table for table in tables if isinstance(table, Libsvm)]
-        span = min((table.first for table in sparse), default=0), max((table.last for table in sparse), default=0)
         for table in sparse:
-            table.span(*span)
+            table.span(sparse)
         files = [Columns(table) for table in tables]
-        order = options.dates or date_order(chain.from_iterable(file.dates() for file in files))
+        order = options.dates or date_order(chain.from_iterable(file.clock.dates() for file in files if file.clock))
         for file in files:
-            file.order = order
+            file.settle(order)
         return files
+
+    def _later_step(self) -> float | None:
+        """For files of one row each, and for stamps so coarse that the first rows share one."""
+        seconds = np.empty(0)
+        for chunk in self:
+            seconds = np.append(seconds, np.asarray(chunk.times))
+            if len(np.unique(seconds)) > 8:
+                break
+        return usual_step(seconds)
 
     def _concatenate(self) -> None:
         """The first file names the channels, and each other file must have them too."""
@@ -122,29 +138,27 @@ class Dataset:
             )
         if options.resample is not None and not 0 < options.resample < np.inf:
             raise ValueError(f"--resample needs a step above 0, not {options.resample}")
-        self._grid = grid = Grid()
-        twins = Counter(file.names[i] for file in self._files for i in file.sensors)
+        self._grid = grid = Grid(self._note, self.dated)
+        twins = Counter(file.names[i] for file in self._files for i in file.sensors if options.join)
         stems = [Path(file.source.name).name.partition(".")[0] for file in self._files]
         if len(set(stems)) < len(stems):
             stems = [file.source.name for file in self._files]
         for file, stem in zip(self._files, stems, strict=True):
-            if file.tag is not None:
-                grid.add_long(file)
-            else:
-                names = [file.names[i] for i in file.sensors]
-                grid.add_wide(file, [f"{stem} {name}" if options.join and twins[name] > 1 else name for name in names])
-        self.names = list(grid.channels)
-        if (first := self._files[0]).tag is not None:
-            tags = sorted(self.names)
+            shared = set() if file.series.columns else {name for name, count in twins.items() if count > 1}
+            grid.add(file, {i: f"{stem} " * (file.names[i] in shared) + file.names[i] for i in file.sensors})
+        names = grid.names()
+        which = list(range(len(names)))
+        if any(file.series.columns for file in self._files):
+            which.sort(key=names.__getitem__)
+            tags = [names[i] for i in which]
             wanted = matching(options.columns, tags, "--columns") if options.columns else range(len(tags))
             dropped = matching(options.drop, tags)
-            self.names = [tags[i] for i in wanted if i not in dropped]
-            self.skipped |= dict.fromkeys(sorted(set(tags) - set(self.names)), "dropped")
-            self.skipped |= {first.names[i]: why for i, why in first.skipped.items()}
-        self._picks = [[grid.channels[name] for name in self.names]]
-        self.units = [grid.units[i] for i in self._picks[0]]
-        self.period = grid.settle(options.resample) if self.names else None
-        if self.names:
+            which = [which[i] for i in wanted if i not in dropped and which[i] in grid.heard]
+            left = set(range(len(names))) - set(which)
+            self.skipped |= {names[i]: "dropped" if i in grid.heard else "empty" for i in sorted(left)}
+        self._picks, self.names, self.units = [which], [names[i] for i in which], [grid.units[i] for i in which]
+        self.period = grid.settle(options.resample) if which else None
+        if which:
             self._note(f"resampled to a row every {self.period:g} s, each with the latest readings (see --resample)")
 
     def select(self, other: "Dataset") -> None:
@@ -166,15 +180,21 @@ class Dataset:
                 self.position = self.size * done // self._grid.rows
                 yield chunk
             return
+        last = -np.inf
         for file, which in zip(self._files, self._picks, strict=True):
-            for chunk in file.chunks(which):
+            for number, chunk in enumerate(file.chunks(which)):
+                if self.timed and chunk.times is not None:
+                    if not number and chunk.times[0] < last:
+                        file.source.remark("starts before the file ahead of it ends: see --join and --resample")
+                    last = chunk.times[-1]
                 self.position = done + file.source.position
                 yield chunk if self.timed else replace(chunk, times=None)
             done += file.source.size
 
     def read(self) -> Chunk:
         """Every row at once."""
-        fields = zip(*((chunk.values, chunk.times, chunk.labels) for chunk in self), strict=True)
+        chunks = list(self) or [Chunk(np.empty((0, len(self.names))))]
+        fields = zip(*((chunk.values, chunk.times, chunk.labels) for chunk in chunks), strict=True)
         values, times, labels = (None if any(p is None for p in parts) else np.concatenate(parts) for parts in fields)
         assert values is not None
         return Chunk(values, times, labels)
@@ -200,7 +220,7 @@ def open_dataset(
     paths: str | PathLike | Sequence[str | PathLike], notify: Callable[[str], None] | None = None, **options: Any
 ) -> Dataset:
     """Opens files to be read one after another. `-` is standard input, and `options` are the fields of `Options`."""
-    for name in ("columns", "drop", "label", "time", "missing"):
+    for name in ("columns", "drop", "label", "time", "by", "good", "missing"):
         if isinstance(options.get(name), str | int | float):
             options[name] = [options[name]]
     return Dataset([paths] if isinstance(paths, str | PathLike) else paths, Options(**options), notify)

@@ -2,17 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from isapca_sim.datasets.cells import number
 from isapca_sim.datasets.table import Source
 
-OTHER = {".": ",", ",": "."}
 EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-HUNDREDS = re.compile(r"[-+]?[1-9]\d\d")
 
 
-def find_decimal(source: Source, samples: Iterator[dict[int, list[str]]], numeric: list[int]) -> str:
+def find_decimal(source: Source, samples: Iterable[dict[int, list[str]]], numeric: list[int]) -> str:
     """`samples` are rows by line number. A later one is read only if those before it leave the matter open."""
     columns: dict[int, dict[str, int]] = {i: {} for i in numeric}  # each distinct cell, with its first line
     votes: Counter[str] = Counter()
@@ -26,32 +24,24 @@ def find_decimal(source: Source, samples: Iterator[dict[int, list[str]]], numeri
                     point, comma = number(cell, "."), number(cell, ",")
                     if (point is None) != (comma is None):
                         votes["." if comma is None else ","] += 1
-        grouped = [(found, cells[found]) for cells in columns.values() if (found := _thousands(cells))]
-        if votes or grouped:
+        if votes:
             break
-    if votes or grouped:
-        mark = votes.most_common(1)[0][0] if votes else OTHER[grouped[0][0][-4]]
-        for cell, line in grouped:
-            if mark in cell:
-                raise source.error(
-                    f"{cell!r} stands among whole hundreds, so its {mark!r} seems to set off thousands, but elsewhere "
-                    f"that marks decimals. Save the file without thousands separators, or add --decimal {mark}",
-                    line,
-                )
-        return mark
-    for line, cell in sorted((line, cell) for cells in columns.values() for cell, line in cells.items()):
-        if "," in cell and EITHER.fullmatch(cell):
-            raise source.error(
-                f"the comma in {cell!r} may mark decimals or thousands: add --decimal , or --decimal .", line
-            )
-    return "."
-
-
-def _thousands(cells: dict[str, int]) -> str | None:
-    """A cell whose mark sets off thousands, if the column shows it by crossing 1000: `980`, `995`, `1.020`.
-
-    Readings of about 1 would not jump to several hundreds, and nothing writes decimals for some rows only.
-    """
-    marked = [cell for cell in cells if "," in cell or "." in cell]
-    crossing = sum(1 for cell in cells if HUNDREDS.fullmatch(cell)) > 2
-    return marked[0] if marked and crossing and all(map(EITHER.fullmatch, marked)) else None
+    mark = votes.most_common(1)[0][0] if votes else ""
+    doubts = []
+    for cells in columns.values():
+        marked = [cell for cell in cells if "," in cell or "." in cell]
+        if marked and all(map(EITHER.fullmatch, marked)):
+            # Readings of about 1 would not jump to several hundreds, and nothing writes decimals for some rows only.
+            least = min(abs(float(cell[:-4])) for cell in marked)
+            whole = {int(cell) for cell in cells if re.fullmatch(r"-?\d{2,3}", cell)} - {*source.options.missing}
+            hundreds, its = sum(abs(value) > 50 * least for value in whole), marked[0][-4]
+            if hundreds > 2 and not mark:
+                mark = ",."[its == ","]
+            elif hundreds > 2 * bool(mark) or (its == "," and not mark):
+                doubts.append((cells[marked[0]], marked[0]))
+    for line, cell in sorted(doubts):
+        if mark in cell:
+            remedy = f"add --decimal {cell[-4]} if it is about {cell[:-4]}, or else "
+            remedy += "save the file without thousands separators" if mark else f"--decimal {',.'[',' in cell]}"
+            raise source.error(f"the {cell[-4]!r} in {cell!r} may mark decimals or thousands: {remedy}", line)
+    return mark or "."

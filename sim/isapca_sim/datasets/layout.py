@@ -12,18 +12,20 @@ from itertools import islice
 
 from isapca_sim.datasets.cells import BLANK, DIGITS, is_absent, is_number
 from isapca_sim.datasets.decimals import find_decimal
+from isapca_sim.datasets.names import UNIT
 from isapca_sim.datasets.table import Source
 from isapca_sim.datasets.times import TIME_NAME, is_time
 
 Row = list[str]
-UNIT = re.compile(
-    r"[\[(].*[\])]|-|%.*|.?°.*|deg.*|.+/.+|[kmµuhMc]?(s|m|g|V|A|W|Wh|Pa|bar|Hz|T|N|Nm|l|L)|[CFK]|psi|rpm|pp[mb]|lu?x|units?"
-)
+INFLUX_ANNOTATION = re.compile("#(group|datatype|default)")
 
 
 @dataclass
 class Layout:
-    """`start` counts the lines above the first row. `kinds` has "number", "time", "word" or "" for each column."""
+    """`start` is the first row's line, and `kinds` has "number", "time", "word" or "" for each column.
+
+    With `comments`, a row may end in one more field.
+    """
 
     sep: str
     decimal: str
@@ -31,6 +33,7 @@ class Layout:
     names: list[str]
     units: list[str]
     kinds: list[str]
+    comments: bool
 
 
 def split(lines: Iterable[str], sep: str) -> Iterator[tuple[int, Row]]:
@@ -51,55 +54,53 @@ def kind_of(cell: str) -> str:
 
 def find_separator(lines: list[str]) -> str:
     """The first separator that sets about as much apart, in numbers and times, as any other does."""
-    if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
+    if declared := re.fullmatch(r'"?sep=([^"\n])"?\s*', lines[0]):
         return declared[1]
+    lines = [line[:2000] for line in lines if re.search(r"\d", line) and not line.startswith("#")]
+    plain = [line for line in lines if not line[0].isalpha()]  # and so no message
     digits = {}
     for sep in "\t;|, ":
-        rows = [row for _, row in split((line[:2000] for line in lines), sep) if re.search(r"\d", "".join(row))][-30:]
-        wide = sum(len(row) > 1 for row in rows) > len(rows) / 2
-        digits[sep] = wide * (
-            1 + sum(len(cell) for row in rows for cell in row if kind_of(cell.strip()) in ("number", "time"))
-        )
+        rows = [row for _, row in split(plain if len(plain) > len(lines) / 3 else lines, sep)][-30:]
+        # A cell that only starts with a date has no more of it than a date's length.
+        cells = [cell[:20] for row in rows for cell in row if kind_of(cell.strip()) in ("number", "time")]
+        digits[sep] = (sum(len(row) > 1 for row in rows) > len(rows) / 2) * (1 + sum(map(len, cells)))
     return next(sep for sep in digits if digits[sep] >= 0.8 * max(digits.values())) if any(digits.values()) else ";"
 
 
-def find_layout(source: Source, lines: list[str]) -> Layout:
-    sep = source.options.sep or find_separator(lines)
-    rows = {at: [cell.strip() for cell in row] for at, row in split(lines, sep) if "".join(row).strip()}
-    numeric = [row for row in rows.values() if any(map(is_number, row))]
-    if not numeric:
-        raise source.error("found no rows of numbers")
+def find_layout(source: Source, lines: dict[int, str]) -> Layout:
+    texts, numbers = [*lines.values()], [*lines]
+    sep = source.options.sep or find_separator(texts)
+    rows = {numbers[at]: [cell.strip() for cell in row] for at, row in split(texts, sep) if "".join(row).strip()}
+    numeric = [row for row in rows.values() if any(map(is_number, row))] or [[]]
     body = numeric[len(numeric) // 2 :]
-    width = Counter(map(len, body)).most_common(1)[0][0]
-    body = [row for row in body if len(row) == width][-max(5, 4000 // width) :]
-    kinds = [_usual_kind(column) for column in zip(*body, strict=True)]
-    start = next((at for at, row in rows.items() if _is_data(row, kinds)), None)
+    source.check_width(width := Counter(map(len, body)).most_common(1)[0][0])
+    body = [row for row in body if len(row) == width][-max(5, 4000 // (width or 1)) :]
+    kinds = [Counter(filter(None, map(kind_of, column))) for column in zip(*body, strict=True)]
+    usual = [found.most_common(1)[0][0] if found else "" for found in kinds]
+    start = next((at for at, row in rows.items() if width and _is_data(row, usual)), None)
     if start is None:
-        raise source.error("found no rows of numbers")
+        raise source.error("found no rows of numbers in the first 400 lines (see --skip-lines and --sep)")
     if start == min(rows) < max(rows) and _only_looks_like_data(rows[start], body):
         start = min(at for at in rows if at > start)
-    above = {at: _tidy(row, sep) for at, row in rows.items() if at < start}
-    data = {at: row for at, row in rows.items() if at >= start}
-    names, units = _header(source, above, body, kinds)
-    readings = [i for i, kind in enumerate(kinds) if kind in ("number", "")]
-    decimal = source.options.decimal or find_decimal(source, _samples(source, data, sep, len(lines)), readings)
-    return Layout(sep, decimal, start, names, units, kinds)
-
-
-def _usual_kind(column: Iterable[str]) -> str:
-    found = Counter(filter(None, map(kind_of, column)))
-    return found.most_common(1)[0][0] if found else ""
+    above = {at: _tidy(row, sep) for at, row in rows.items() if at < start and not INFLUX_ANNOTATION.fullmatch(row[0])}
+    # LabVIEW names a last column that most rows leave out.
+    comments = any(row[width:] == ["Comment"] for row in above.values())
+    names, units = _header(source, {at: row[:width] if comments else row for at, row in above.items()}, body, usual)
+    samples = _samples(source, {at: row for at, row in rows.items() if at >= start}, sep)
+    readings = [i for i, kind in enumerate(usual) if kind in ("number", "")]
+    decimal = source.options.decimal or find_decimal(source, samples, readings)
+    return Layout(sep, decimal, start, names, units, usual, comments)
 
 
 def _is_data(row: Row, kinds: list[str]) -> bool:
     if len(row) < len(kinds) and not is_time(row[0]):
         return False
-    found = [(kind, kind_of(cell)) for kind, cell in zip(kinds, row, strict=False) if kind in ("number", "time")]
+    found = [(kind, kind_of(cell)) for kind, cell in zip(kinds, row, strict=False)]
     if ("time", "time") in found:
         return True
-    if ("time", "word") in found or TIME_NAME.fullmatch(row[0]) or (row[0].startswith("#") and not is_absent(row[0])):
+    if ("time", "word") in found or found[0] == ("number", "word") or (row[0][:1] == "#" and not is_absent(row[0])):
         return False
-    cells = Counter(cell for _, cell in found)
+    cells = Counter(cell for kind, cell in found if kind in ("number", "time"))
     return cells["number"] > cells["word"] or all(is_absent(cell) and cell != "-" for cell in row)
 
 
@@ -121,17 +122,16 @@ def _tidy(row: Row, sep: str) -> Row:
 
 
 def _header(source: Source, above: dict[int, Row], body: list[Row], kinds: list[str]) -> tuple[Row, Row]:
-    width = len(kinds)
+    width, last = len(kinds), max(above, default=0)
     fitted = {at: fit for at, row in above.items() if (fit := _fit(row, body, kinds))}
     if not fitted:
-        for at, row in list(above.items())[-1:]:
-            if not any(map(is_number, row)) and len(row) > width / 3 and (len(row) > 1 or width == 2):
-                raise source.error(
-                    f"the header has {len(row)} names, and the rows have {width} fields (see --sep)", at + 1
-                )
+        row = above.get(last, [])
+        if not any(map(is_number, row)) and len(row) > width / 3 and (len(row) > 1 or width == 2):
+            remedy = f"Give the right --sep, or read the rows without names with --skip-lines {last}"
+            raise source.error(f"the header has {len(row)} names, and the rows have {width} fields. {remedy}", last)
         if above:
-            source.remark(f"found no column names in the lines up to {max(above) + 1}, which are left out")
-        return [""] * width, [""] * width
+            source.remark(f"found no column names in the lines up to {last}, which are left out")
+        return [""] * width, []
 
     def worth(at: int) -> tuple[bool, bool, int, int]:
         cells = set(fitted[at]) - {""}
@@ -142,10 +142,11 @@ def _header(source: Source, above: dict[int, Row], body: list[Row], kinds: list[
     # A row of group names is mostly empty, or mostly one word repeated.
     varied = [at for at, row in fitted.items() if len(set(row)) > width / 3 and sum(map(bool, row)) >= width / 2]
     at = max(varied or fitted, key=worth)
-    units = next((row for below, row in fitted.items() if below > at), [""] * width)
+    declared = [["", *row[1:]] for row in fitted.values() if row[0] == "Y_Unit_Label"]
+    units = next(iter(declared + [row for below, row in fitted.items() if below > at]), [])
     for line, row in above.items():
         if line > at and any(map(is_number, row)):
-            source.remark("left out: it is neither the header nor a row of readings", line + 1)
+            source.remark("left out: it is neither the header nor a row of readings", line)
     return fitted[at], ["" if is_number(unit) else re.sub(r"^[\[(](.*)[\])]$|^-$", r"\1", unit) for unit in units]
 
 
@@ -157,21 +158,17 @@ def _fit(row: Row, body: list[Row], kinds: list[str]) -> Row | None:
     if not any(cell for other in body for cell in other[len(row) :]):
         return row + [""] * (width - len(row))
     # R writes no name over its row names.
-    first = [other[0] for other in body]
-    rising = all(map(str.isdigit, first)) and [int(cell) for cell in first] == sorted({int(cell) for cell in first})
+    first = [int(other[0]) for other in body if other[0].isdecimal() and len(other[0]) < 20]
+    rising = len(first) == len(body) and first == sorted(set(first))
     return ["", *row] if len(row) == width - 1 > 1 and (rising or kinds[0] != "number") else None
 
 
-def _samples(source: Source, first: dict[int, Row], sep: str, read: int) -> Iterator[dict[int, Row]]:
+def _samples(source: Source, first: dict[int, Row], sep: str) -> Iterator[dict[int, Row]]:
     """The first rows, and then the next few that have a mark in a number, however far down they are."""
-    yield {at + 1: row for at, row in first.items()}
-    if sep == ",":
-        return
-    edge = f'\\s"{re.escape(sep)}'
-    marked = re.compile(rf"(?<![^{edge}])[-+]?\d+[.,]\d+(?![^{edge}])")
-    with source.open_text() as text:
-        lines = islice(enumerate(text, 1), read, None)
-        later = dict(
-            islice(((at, line) for at, line in lines if ("," in line or "." in line) and marked.search(line)), read)
-        )
-    yield {at: row for at, line in later.items() for _, row in split([line], sep)}
+    yield first
+    if sep != ",":
+        edge = f'\\s"{re.escape(sep)}'
+        marked = re.compile(rf"(?<![^{edge}])[-+]?\d+[.,]\d+(?![^{edge}])")
+        later = ((at, line) for at, line in source.lines(max(first)) if ("," in line or "." in line))
+        some = islice(((at, line) for at, line in later if marked.search(line)), len(first))
+        yield {at: row for at, line in some for _, row in split([line], sep)}

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -19,8 +20,14 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 MAX_COLUMNS = 20_000
+MAX_LINE = 1 << 24
+MAX_WHOLE = 100_000_000  # characters of a text that cannot be read piece by piece
+MAX_BLANK = 1 << 20  # a spreadsheet may save every one of its rows
 CHUNK_CELLS = 1 << 19
-PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+CHUNK_CHARACTERS = 1 << 20
+PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
+COLOUR = re.compile(r"\x1b\[[\d;]*m")  # as a terminal's log keeps it
+ENCODINGS = "add --encoding with the file's own, such as cp1252 (Western Windows), utf-16, gbk or shift_jis"
 
 
 @dataclass
@@ -31,16 +38,29 @@ class Options:
     drop: Sequence[str] = ()
     label: Sequence[str] = ()
     time: Sequence[str] = ()
+    by: Sequence[str] = ()
+    good: Sequence[str] = ()
     missing: Sequence[float] = ()
     transpose: bool = False
     sep: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     dates: str | None = None
+    time_unit: str | None = None
+    zone: str | None = None
     resample: float | None = None
     join: bool = False
+    skip_lines: int = 0
     skip_bad_lines: bool = False
     keep_float32: bool = False
+
+    def __post_init__(self) -> None:
+        if self.dates not in (None, "dmy", "mdy", "ymd") and "%" not in str(self.dates):
+            raise ValueError(f"--dates takes dmy, mdy, ymd or a form like '%d %b %Y', not {self.dates!r}")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"there is no encoding called {self.encoding!r}") from None
 
 
 @dataclass
@@ -58,29 +78,24 @@ class Cells(NamedTuple):
     lines: np.ndarray
     columns: np.ndarray | list[np.ndarray]
 
+    def rows(self, which: np.ndarray | slice) -> "Cells":
+        return Cells(self.lines[which], [column[which].copy() for column in self.columns])
+
 
 class Source:
     """One input, which can be read any number of times. A pipe is first copied to a temporary file to allow that."""
 
-    def __init__(self, path: str | os.PathLike, options: Options, note: Callable[[str], None]) -> None:
+    def __init__(self, path: str | os.PathLike, options: Options, note: Callable[[str, str], None]) -> None:
         self.name = "standard input" if path == "-" else str(path)
-        self.path = Path(path)
-        self.options = options
-        self.note = note
-        self.position = 0
+        self.path, self.options, self._note, self.position = Path(path), options, note, 0
         if path == "-":
             self.replace(sys.stdin.buffer)
         elif self.path.is_dir():
             raise ValueError(f"{path} is a folder: name the files in it")
-        elif not self.path.exists():
-            raise FileNotFoundError(f"{path}: no such file")
         elif not self.path.is_file():
             with self.path.open("rb") as pipe:
                 self.replace(pipe)
-
-    @property
-    def size(self) -> int:
-        return self.path.stat().st_size
+        self.size = self.path.stat().st_size
 
     def replace(self, content: IO[bytes]) -> None:
         """Reads `content` in place of the file from now on."""
@@ -88,65 +103,84 @@ class Source:
             self.path = Path(copy.name)
             weakref.finalize(self, self.path.unlink, missing_ok=True)
             shutil.copyfileobj(content, copy)
+            self.size = copy.tell()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The unpacked bytes."""
-        with self.path.open("rb") as self._file:
-            start = self._file.peek(8)
-            packer = next((packer for magic, packer in PACKERS.items() if start.startswith(magic)), None)
+        with self.path.open("rb") as file:
+            self._tell = file.tell
+            packer = next((packer for magic, packer in PACKERS.items() if file.peek(8).startswith(magic)), None)
             try:
-                yield packer.open(self._file) if packer else self._file
-            except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+                yield packer.open(file) if packer else file
+            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
                 raise self.error(f"the file is damaged or cut short ({error})") from error
 
-    @contextmanager
-    def open_text(self) -> Iterator[IO[str]]:
+    def batches(self, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
+        """The text's lines, many at a time, with the number of the first."""
         with self.open() as file:
-            try:
-                text = io.TextIOWrapper(file, self.options.encoding or _encoding(file), errors="replace")
-            except LookupError:
-                raise self.error(f"there is no encoding called {self.options.encoding!r}") from None
-            if text.read(1) != "\ufeff":
-                text.seek(0)
-            yield text
+            text = io.TextIOWrapper(file, self.options.encoding or "utf-8", errors="replace")
+            first, blank, tell = 1, 0, self._tell
+            while block := text.read(CHUNK_CHARACTERS):
+                for _ in range(100):  # a quoted cell may hold line ends
+                    block += (rest := text.readline(MAX_LINE))
+                    if len(rest) == MAX_LINE:
+                        raise self.error(f"a line is longer than the limit of {MAX_LINE:,} characters")
+                    if not block.count('"') % 2:
+                        break
+                lines = io.StringIO(COLOUR.sub("", block.replace("\ufeff", ""))).readlines()
+                filled = [at for at, line in enumerate(lines) if line.strip(" \t\n,;\0\x1a")]
+                blank += len(lines) - len(filled)
+                if blank > MAX_BLANK + 10 * (first + len(lines) - blank):
+                    raise self.error(f"over {MAX_BLANK:,} blank lines, and next to nothing else")
+                self.position, start = tell(), max(0, max(skip, self.options.skip_lines) + 1 - first)
+                if filled and start <= filled[-1]:
+                    yield first + start, lines[start : filled[-1] + 1]
+                first += len(lines)
 
-    def advance(self) -> None:
-        self.position = self._file.tell()
+    def lines(self, skip: int = 0) -> Iterator[tuple[int, str]]:
+        for first, lines in self.batches(skip):
+            yield from enumerate(lines, first)
+
+    def whole(self) -> str:
+        text = io.StringIO()
+        for _, lines in self.batches():
+            text.writelines(lines)
+            if text.tell() > MAX_WHOLE:
+                raise self.error(f"JSON and text for --transpose may have {MAX_WHOLE:,} characters: save it as .npy")
+        return text.getvalue()
+
+    def legible(self, name: str) -> str:
+        if "\ufffd" in name:
+            raise self.error(f"the name {name!r} is not {self.options.encoding or 'UTF-8'}: {ENCODINGS}")
+        return name
 
     def error(self, cause: str, line: int | None = None) -> ValueError:
         return ValueError(self._place(line) + cause)
 
     def remark(self, text: str, line: int | None = None) -> None:
-        self.note(self._place(line) + text)
+        self._note(text, self._place(line))
 
     def bad_line(self, cause: str, line: int) -> None:
         if not self.options.skip_bad_lines:
             raise self.error(f"{cause}. Mend the line, or leave such lines out with --skip-bad-lines", line)
         self.remark(f"left out: {cause}", line)
 
+    def check_width(self, width: int) -> None:
+        if width > MAX_COLUMNS:
+            raise self.error(f"over {MAX_COLUMNS:,} columns or tags. If each line is a channel, add --transpose")
+
     def _place(self, line: int | None) -> str:
         return f"{self.name}: " if line is None else f"{self.name}, line {line}: "
 
 
-def _encoding(file: IO[bytes]) -> str:
-    from charset_normalizer import from_bytes
-
-    start = file.read(1 << 16)
-    file.seek(0)
-    # The cut must not fall inside a UTF-8 character.
-    start = start.rstrip(bytes(range(128, 256))) if len(start) == 1 << 16 else start
-    found = from_bytes(start, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1).best()
-    return found.encoding if found else "utf_8"
-
-
 class Table:
-    """A file's columns. `names` are empty where the file gives none, and `typed` says that it is not text."""
+    """A file's columns. `names` are empty where the file gives none, and `units` may be left out."""
 
     names: list[str]
-    units: list[str]
+    units: Sequence[str] = ()
     decimal = "."
-    typed = True
+    delimited = False
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -154,9 +188,3 @@ class Table:
 
     def __iter__(self) -> Iterator[Cells]:
         raise NotImplementedError
-
-    def check_width(self, width: int) -> None:
-        if width > MAX_COLUMNS:
-            raise self.source.error(
-                f"{width:,} columns, and the limit is {MAX_COLUMNS:,}. If each line is a channel, add --transpose"
-            )

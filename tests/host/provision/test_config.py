@@ -18,7 +18,7 @@ def lines(tx, rx, count=2, name="a", **more):
     return {"type": "lines", "tx": tx, "rx": rx, "channels": [f"{name}{i}" for i in range(count)], **more}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_config_reads_the_same_however_an_editor_saved_it(tmp_path, encoding, newline):
     (tmp_path / "rig.toml").write_text(TEXT, encoding, newline=newline)
@@ -35,6 +35,7 @@ def test_a_config_reads_the_same_however_an_editor_saved_it(tmp_path, encoding, 
         (b"rate = 'fast'", "'fast'"),
         (b"[monitor]\npinn = 1", "monitor.pinn"),
         (TEXT.encode("cp1252"), "UTF-8"),
+        (TEXT.encode("utf-16"), "save it as UTF-8"),
         (b"#" * 100_000, "too large"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from isapca_sim.datasets import open_dataset, text
+from isapca_sim.datasets import open_dataset, table
 
 NAMES = ["Température", "pressure", "flow"]
 START = 1710373800  # 2024-03-13 23:50 UTC
@@ -29,18 +29,6 @@ def saved(rows, end="\n", encoding="utf-8"):
     return (end.join(rows) + end).encode(encoding)
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(*contents, **options):
-        paths = [tmp_path / f"{letter}.csv" for letter in "abc"[: len(contents)]]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
-        dataset = open_dataset(paths, **options)
-        return dataset, dataset.read()
-
-    return load
-
-
 @pytest.mark.parametrize("mark", ",.")
 @pytest.mark.parametrize("lead", [0, 600])
 def test_a_column_that_crosses_a_thousand_shows_its_separator(load, mark, lead):
@@ -51,14 +39,14 @@ def test_a_column_that_crosses_a_thousand_shows_its_separator(load, mark, lead):
 
 def test_a_mark_that_is_used_both_ways_is_refused(load):
     content = "co;sensor\n2,6;980\n2,2;990\n1,6;995\n1,2;1,360\n"
-    with pytest.raises(ValueError, match="line 5: '1,360' stands among whole hundreds"):
+    with pytest.raises(ValueError, match="line 5: the ',' in '1,360' may mark decimals or thousands"):
         load(content)
     assert load(content, decimal=",")[1].values[-1, 1] == 1.36
 
 
 def test_decimals_may_start_late_and_a_code_for_missing_is_no_evidence(load):
     assert load("a;b\n" + "0;0\n" * 600 + "1,250;0\n1,5;0\n")[1].values[-2:, 0].tolist() == [1.25, 1.5]
-    assert load("a;b\n1.250;0\n999;1\n1.360;2\n")[1].values[:, 0].tolist() == [1.25, 999, 1.36]
+    assert load("a;b\n1.250;0\n999;1\n1.360;2\n", missing=999)[1].values[::2, 0].tolist() == [1.25, 1.36]
 
 
 def test_the_digits_of_a_date_do_not_choose_the_separator(load):
@@ -83,8 +71,6 @@ VARIANTS = {
     "crlf": saved(CLEAN, "\r\n"),
     "cr": saved(CLEAN, "\r"),
     "bom": saved(CLEAN, encoding="utf-8-sig"),
-    "utf-16": saved(lines("\t"), "\r\n", "utf-16"),
-    "windows-1252": saved(CLEAN, encoding="cp1252"),
     "gzip": gzip.compress(saved(CLEAN)),
     "pipes": saved(lines("|")),
     "padded": saved(lines(" , ")),
@@ -123,10 +109,10 @@ VARIANTS = {
 }
 
 
-@pytest.mark.parametrize("chunk", [200, text.CHUNK_CHARACTERS])
+@pytest.mark.parametrize("chunk", [200, table.CHUNK_CHARACTERS])
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_variant_reads_like_the_clean_file(load, monkeypatch, variant, chunk):
-    monkeypatch.setattr(text, "CHUNK_CHARACTERS", chunk)
+    monkeypatch.setattr(table, "CHUNK_CHARACTERS", chunk)
     dataset, rows = load(VARIANTS[variant])
     assert dataset.names == NAMES
     assert (dataset.period, dataset.dated) == (60, True)
@@ -143,7 +129,7 @@ def test_every_bit_of_a_float64_is_read(load, sep, number):
 
 
 def test_sensors_that_rise_stand_still_or_start_late_are_sensors(load, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_CHARACTERS", 500)
+    monkeypatch.setattr(table, "CHUNK_CHARACTERS", 500)
     rows = [f"{i},{20 + i / 10},{i * i},7,{'' if i < 900 else i},{'Bad' if i < 900 else i}," for i in range(1000)]
     dataset, read = load(saved(["energy,T,run_time,setpoint,late,mended,never", *rows]))
     assert dataset.names == ["energy", "T", "run_time", "setpoint", "late", "mended"]
@@ -207,8 +193,8 @@ def test_options_choose_columns(load):
 @pytest.mark.parametrize(
     "content, message, remedy",
     [
-        ("date,x\n01/02/2024,1\n01/03/2024,2\n", "line 2: 01/02/2024 may have the day or", {"dates": "mdy"}),
-        ("x;y\n1,234;5\n2,345;6\n", "line 2: the comma in '1,234'", {"decimal": ","}),
+        ("date,x\n01/02/2024,1\n01/03/2024,2\n", "line 2: 01/02/2024 can be read in several ways", {"dates": "mdy"}),
+        ("x;y\n1,234;5\n2,345;6\n", "line 2: the ',' in '1,234'", {"decimal": ","}),
         ("x;y\n1,5;2,5\n1.5;2\n3,5;1\n", "line 3: '1.5' in column 'x'", {"skip_bad_lines": True}),
         ("x,y,z\n1,2,3\n4,5\n6,7,8\n6,7,8\n", "line 3: 2 fields", {"skip_bad_lines": True}),
         ("x,y,z\n1,2,3\n4,5,6,7\n6,7,8\n6,7,8\n", "line 3: 4 fields", {"skip_bad_lines": True}),
@@ -220,7 +206,7 @@ def test_options_choose_columns(load):
         ("x,y\n", "no rows of numbers", None),
         (b"PK\x03\x04....", "save the table as CSV", None),
         (gzip.compress(saved(CLEAN))[:-30], "cut short", None),
-        ("1 1:2 999999999:3\n", "the limit is 20,000", None),
+        ("1 1:2 999999999:3\n", "over 20,000 columns", None),
     ],
 )
 def test_what_is_ambiguous_or_broken_is_named(load, content, message, remedy):
@@ -306,7 +292,7 @@ def test_npy(load, monkeypatch, array, pack):
 def test_broken_npy_is_refused(load):
     with pytest.raises(ValueError, match="cut short"):
         load(npy(VALUES)[:-8])
-    with pytest.raises(ValueError, match="of object"):
+    with pytest.raises(ValueError, match="Python objects"):
         load(npy(np.array([[{}]])))
 
 
@@ -331,7 +317,7 @@ def test_standard_input_can_be_read_twice(monkeypatch):
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_CHARACTERS", 20_000)
+    monkeypatch.setattr(table, "CHUNK_CHARACTERS", 20_000)
     peaks = []
     for repeats in 100, 1000:
         (path := tmp_path / "long.csv").write_bytes(saved(CLEAN[:1] + CLEAN[1:] * repeats))
