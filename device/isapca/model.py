@@ -35,7 +35,7 @@ _ROUGH = 0.12  # the unexplained share of the variance from which `sparsity` app
 
 # The model is refreshed each time its age has grown by a quarter, but at least 16 times in a half-life and once in
 # _USUAL_ROWS. In old age it waits until the new rows are 1/128 of all, since smaller steps would be lost in rounding.
-_GROWTH, _PER_HALF_LIFE, _USUAL_ROWS, _OLD_AGE = 4, 16, 1024, 128
+_GROWTH, _PER_HALF_LIFE, _USUAL_ROWS, _OLD_AGE = 2, 16, 2048, 128
 _MOST_ROWS = 16384  # that sums in fixed point can gather and keep their precision
 
 
