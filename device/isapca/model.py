@@ -102,6 +102,8 @@ class Model:
         """`restrain` may change the block before it is learned."""
         scaler = self.scaler
         self.n_samples_seen_ += rows.count
+        if not self._fresh:
+            self.see(rows)
         if (scaler.strays or scaler.claims or not self.age) and scaler.admit(rows, self.age + self.gathered):
             self._interval = 0  # something has changed, and the model should not be slow to hear of it
             self.see(rows)
@@ -205,11 +207,10 @@ class Model:
 
     def rescaled(self, channel: int, gain: float, shift: float) -> None:
         """Takes what has been learned of a channel to its new scale."""
-        kernel, gain = kernels.current(), min(gain, _MOST_GAIN)
+        kernel, gain, self._fresh = kernels.current(), min(gain, _MOST_GAIN), False
         if self.age:
             self.total = max(0.0, self.total + (gain - 1) * kernel.get(self.scaler.variance, 0, channel))
-            for i in range(self.n_components):
-                kernel.put(self.moments, i, channel, kernel.get(self.moments, i, channel) * gain)
+            kernel.amplify(self.moments, channel, gain, 0, [0] * self.n_components, LIMIT * self.largest_score)
 
     def _sparsify(self) -> None:
         kernel = kernels.current()

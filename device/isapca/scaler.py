@@ -65,6 +65,7 @@ class Scaler:
 
     standardize = True
     slack = _SLACK
+    least_scale: "Callable[[int, float], float] | None" = None  # that a listener needs, by channel and new origin
 
     def __init__(self, width: int, weights: "Sequence[float] | None" = None) -> None:
         zeros = kernels.current().zeros
@@ -189,7 +190,8 @@ class Scaler:
     def resize(self, channel: int, origin: float, scale: float, variance: "float | None" = None) -> None:
         """Gives a channel new coordinates, and if asked a `variance` in them."""
         kernel, old_origin, old_scale = kernels.current(), self.origin[channel], self.scale[channel]
-        self.origin[channel], self.scale[channel] = origin, max(scale, FINEST * abs(origin), SMALLEST)
+        least = self.least_scale(channel, origin) if self.least_scale else 0
+        self.origin[channel], self.scale[channel] = origin, max(scale, least, FINEST * abs(origin), SMALLEST)
         gain, shift = old_scale / self.scale[channel], (old_origin - self.origin[channel]) / self.scale[channel]
         for listener in self.listeners.values():
             listener(channel, gain, shift)

@@ -3,6 +3,7 @@ import sys
 
 from planted import Planted, refusal
 
+from isapca.kernels.monitor import VALUE
 from isapca.monitor import Monitor
 from isapca.monitor.drift import Drift
 from isapca.monitor.offline import statistics
@@ -295,7 +296,7 @@ def test_a_wrong_state_is_refused_and_changes_nothing():
     state = rig.monitor.state()
     assert "version 3" in refusal(rig.monitor.restore, dict(state, version=3))
     assert "other channels" in refusal(Monitor(5, 2).restore, state)
-    assert "value.edges" in refusal(rig.monitor.restore, dict(state, **{"value.edges": [NAN] * 12}))
+    assert "table" in refusal(rig.monitor.restore, dict(state, table=[NAN] * len(state["table"])))
     assert "damaged" in refusal(rig.monitor.restore, dict(state, settling=[[9, 1]]))
     assert "damaged" in refusal(rig.monitor.restore, dict(state, age="old"))
     assert rig.run(128) == []
@@ -307,7 +308,7 @@ def test_the_oldest_monitor_still_follows_and_catches():
     ranges.age, ranges.epoch_left = ranges.oldest, ranges.oldest // 2
 
     def highest():
-        return ranges.in_units(ranges.value, 2, ranges.usual(ranges.value, 2)[1])
+        return ranges.in_units(VALUE, 2, *ranges.usual(VALUE, 2))[1]
 
     before = highest()
     for _ in range(3):

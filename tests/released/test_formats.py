@@ -12,6 +12,7 @@ import pytest
 
 from isapca import ISAPCA
 from isapca.firmware.settings import resolve
+from isapca.kernels.monitor import VALUE
 from isapca_host import load_model, read_recording
 from isapca_host.items import Block, Event, Evidence
 from isapca_host.provision.config import load_config
@@ -64,8 +65,9 @@ def opened_checkpoint(release, scratch):
         origin, scale = expected["checkpoint/monitor.origin"], expected["checkpoint/monitor.scale"]
     # That release kept means and variances, in a unit of four standard deviations, and not ranges.
     ranges = pipeline.monitor.ranges
-    assert (abs(np.array(ranges.home) - origin) < scale / 4).all()
-    np.testing.assert_allclose(ranges.scale, scale / 4, rtol=0.75)
+    low, high = np.transpose([ranges.in_units(VALUE, j, *ranges.usual(VALUE, j)) for j in range(len(origin))])
+    assert (abs((low + high) / 2 - origin) < scale / 4).all()
+    assert (scale / 8 < high - low).all() and (high - low < 3 * scale).all()
     return {"status": pipeline.monitor.status, **opened_estimator(ISAPCA.from_state(pipeline.pca.state()))}
 
 
@@ -104,6 +106,7 @@ def test_a_model_on_a_board(release, runtime):
     script = """
 import json
 from isapca import ISAPCA
+from isapca.kernels.monitor import VALUE
 with open("model.json") as file:
     pca = ISAPCA.from_state(json.load(file)["state"])
 print(json.dumps([[list(row) for row in pca.components_], list(pca.mean_), list(pca.scale_)]))

@@ -22,7 +22,6 @@ from tools.benchmarks.faults import Blame
 
 FAULT_ROW = 160  # in each Tennessee Eastman run
 COLUMNS = "In alarm | Alarms | Step | Ramp | Noise | Apart"
-SIGNALS: dict[str, Any] = {name: getattr(ranges, name) for name in ("VALUE", "RESIDUAL", "ROUGHNESS")}
 ON_BOARD = """
 import gc, json, time
 from array import array
@@ -161,8 +160,8 @@ def compare(data: Path) -> None:
 
 def ablate(data: Path) -> None:
     changes: dict[str, Any] = {
-        "Roughness": patch.object(ranges, "ROUGHNESS", (4, 1e4, 1e4, 0, 0)),
-        "The lean of the limits": patch.object(ranges, "VALUE", (*ranges.VALUE[:4], 0)),
+        "Roughness": patch.object(ranges, "FLOOR", (*ranges.FLOOR[:2], 10**6)),
+        "The lean of the limits": patch.object(ranges, "LEANING", 0),
         "Wider margins in youth": patch.object(ranges, "YOUTH", 0),
         "Following a drift": patch.object(ranges, "WIDENING", 0),
         "Forgetting": patch.object(ranges, "_EPOCH", 1 << 29),
@@ -170,7 +169,7 @@ def ablate(data: Path) -> None:
         "Learning states that return": patch.object(alarms, "RETURNS", 1e9),
         "Learning from passing alarms": patch.object(alarms, "PASSING", 0),
         "Slower smoothing with age": patch.object(ranges, "SEASONED", 1 << 29),
-        "The least margins": patch.dict(vars(ranges), {name: (*s[:2], 1, *s[3:]) for name, s in SIGNALS.items()}),
+        "The least margins": patch.object(ranges, "FLOOR", (1, 1, 1)),
         "Leaving suspects out": patch.object(residuals, "_MOST_SUSPECTS", 0),
     }
     table(data, {name: (monitored, change) for name, change in changes.items()})

@@ -108,8 +108,9 @@ def _change(node: "Node", request: "Table", restart: bool, rebuilt: "Collection[
 def _take_monitor(pipeline: "Pipeline") -> "Table | None":
     """In a frame of its own, which leaves no stale pointer to keep the monitor's memory."""
     state = pipeline.monitor and pipeline.monitor.state()
+    if pipeline.monitor:
+        pipeline.monitor.detach()
     pipeline.monitor = None
-    pipeline.pca.scaler.listeners.pop("monitor", None)
     return state
 
 

@@ -65,6 +65,12 @@ def put(stack: "Stack", vector: int, element: int, value: float) -> None:
     stack[vector, element] = value
 
 
+def amplify(stack: "Stack", element: int, gain: float, shift: float, signs: "Sequence[int]", limit: float) -> None:
+    """In as many vectors as there are `signs`, makes one element `x * gain + sign * shift`, held within `limit`."""
+    values = stack[: len(signs), element]
+    values[:] = np.clip(values * gain + np.array(signs) * shift, -limit, limit)
+
+
 def stride(length: int) -> int:
     """How far apart the vectors are in what `fixed` gives."""
     return length

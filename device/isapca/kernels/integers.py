@@ -80,6 +80,14 @@ def put(stack: Stack, vector: int, element: int, value: float) -> None:
     stack.data[vector * stack.stride + element] = round(ldexp(value, stack.bits))
 
 
+def amplify(stack: Stack, element: int, gain: float, shift: float, signs: "Sequence[int]", limit: float) -> None:
+    data, shift, limit = stack.data, ldexp(shift, stack.bits), ldexp(limit, stack.bits)
+    for sign in signs:
+        value = data[element] * gain + sign * shift if sign else data[element] * gain
+        data[element] = round(limit if value > limit else value if value > -limit else -limit)
+        element += stack.stride
+
+
 def fixed(stack: Stack, bits: int) -> array:
     return stack.data
 

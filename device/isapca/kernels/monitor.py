@@ -12,10 +12,17 @@ CAP = 4  # no input counts for a higher score, so a burst weighs little and an a
 # A channel's mode. Each is scored less readily than the one before.
 ALARMED, WATCHED, SETTLING, LOST = 0, 1, 2, 3
 
-BITS = 13  # of fraction in a signal
+# All that is learned is one table, with an element for each channel in each vector. A signal's vector is the sum of its
+# number and a field's. A range has a HIGH side, and a LOW side that is negated, so that wider is higher on both. PEAKS
+# are the extremes since the last lesson and RECENT those of this epoch, with the same two sides.
+VALUE, RESIDUAL, ROUGHNESS = 0, 1, 2
+HIGH, LOW, PEAKS, RECENT, LEVEL, SCORE = 0, 3, 6, 12, 18, 24
+TOLD, RESOLUTION, VECTORS = 21, 23, 27  # TOLD is two vectors: how high and how low a value may creep untold
+
+BITS = 13  # of fraction in the table
 FAR = 256  # scales: the most that a range may reach, for it to be stretched within 31 bits
 SCORE_BITS = 27
-WHOLE = 64  # a signal's `stretch`, `lean` and `floor` are in 64ths
+WHOLE = 64  # a signal's stretch, lean and floor are in 64ths
 
 _loaded: "dict[str, Kernels]" = {}
 

@@ -2,14 +2,14 @@
 
 from isapca.kernels import arrays
 from isapca.kernels.arrays import np
-from isapca.kernels.monitor import CAP, GROUP, LOST, WHOLE
+from isapca.kernels.monitor import CAP, GROUP, HIGH, LEVEL, LOST, LOW, PEAKS, RECENT, RESOLUTION, SCORE, WHOLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from array import array
 
     from isapca.kernels import Stack
-    from isapca.monitor.ranges import Ranges, Signal
+    from isapca.monitor.ranges import Ranges
     from isapca.rows import Rows
 
 _UNCAPPED = 1e9
@@ -33,56 +33,63 @@ def steps(block: "Stack", out: "Stack") -> "Stack":
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)).T
 
 
-def _highest(stack: "Stack", axis: int) -> "Stack":
-    return np.zeros(1, dtype=stack.dtype) + np.max(stack, axis=axis)  # ulab 6.5 gives a float for an array of one
+def track(series: "Stack", offset: "Stack | None", signal: int, ranges: "Ranges") -> float:
+    """Smooths `series + offset` into the signal's LEVEL and PEAKS, and returns its highest score.
 
-
-def track(series: "Stack", offset: "Stack | None", signal: "Signal", ranges: "Ranges") -> float:
-    """Smooths `series + offset` into the signal's `level` and `peaks`, and returns its highest score.
-
-    A score is the level's distance from the middle of the range, over the signal's `reach`. Each channel's highest
-    goes to `signal.scores`, and each group's raises `ranges.worst`. A channel is scored if its mode is under
-    `signal.scored`, and then no input counts for more than a score of CAP. A LOST channel stands still.
+    A score is the level's distance from the middle of the limits, over their reach. Each channel's highest goes to its
+    SCORE, and each group's raises `ranges.worst`. A channel is scored if its mode is under the tuning's `scored`, and
+    then no input counts for more than a score of CAP. A LOST channel stands still.
     """
-    high, low = signal.edges[0], signal.edges[1]
-    middle, half = (high - low) * (0.5 * signal.lean / WHOLE), (high + low) * 0.5
-    reach = np.maximum(half * (signal.stretch / WHOLE) + signal.floor / WHOLE, half + ranges.resolution[0])
+    smoothing, scored, stretch, lean, floor = ranges.tunings[signal]
+    table = ranges.table[signal:]
+    middle, half = (table[HIGH] - table[LOW]) * (0.5 * lean / WHOLE), (table[HIGH] + table[LOW]) * 0.5
+    reach = np.maximum(half * (stretch / WHOLE) + floor / WHOLE, half + ranges.table[RESOLUTION])
     modes = np.frombuffer(ranges.modes, dtype=np.uint8)
-    if ranges.highest_mode >= signal.scored:
-        reach += (modes >= signal.scored) * _UNCAPPED
+    if ranges.highest_mode >= scored:
+        reach += (modes >= scored) * _UNCAPPED
     cap = reach * CAP
-    level = np.maximum(np.minimum(signal.level[0] - middle, cap), -cap)
+    level = np.maximum(np.minimum(table[LEVEL] - middle, cap), -cap)
     levels = series.T - (middle if offset is None else middle - offset[0])
     arrays.poll()
     levels = np.maximum(np.minimum(levels, cap), -cap)
     if ranges.highest_mode == LOST:
         levels += (level - levels) * (modes == LOST)
-    share = 0.5**signal.smoothing
+    share = 0.5**smoothing
     levels *= share
     for row in levels:
         row += level * (1 - share)
         level = row
     arrays.poll()
-    signal.level[0] = level + middle
-    top, bottom, peaks = np.max(levels, axis=0), -np.min(levels, axis=0), signal.peaks
-    peaks[0], peaks[1] = np.maximum(peaks[0], top + middle), np.maximum(peaks[1], bottom - middle)
-    signal.scores[0] = np.maximum(top, bottom) / reach
+    table[LEVEL] = level + middle
+    top, bottom = np.max(levels, axis=0), -np.min(levels, axis=0)
+    table[PEAKS + HIGH] = np.maximum(table[PEAKS + HIGH], top + middle)
+    table[PEAKS + LOW] = np.maximum(table[PEAKS + LOW], bottom - middle)
+    table[SCORE] = np.maximum(top, bottom) / reach
     arrays.poll()
-    worst = _highest(abs(levels) / reach, 1)
+    # ulab 6.5 gives a float for an array of one, which the zero turns back.
+    worst = np.zeros(1, dtype=series.dtype) + np.max(abs(levels) / reach, axis=1)
     ranges.worst[0] = np.maximum(ranges.worst[0], worst)
     return float(np.max(worst))
 
 
-def approach(stack: "Stack", target: "Stack", up: float, down: float) -> None:
-    """Each element goes a share of the way to its target: `up` if that is higher, and else `down`."""
-    gap = target - stack
-    stack += np.maximum(gap, 0.0) * up + np.minimum(gap, 0.0) * down
+def learn(table: "Stack", signal: int, share: float, forgetting: float) -> None:
+    """Widens a signal's ranges by this share of the way to their PEAKS, which move into RECENT.
+
+    Unless `forgetting` is negative, the ranges then narrow by that share of the way to RECENT, which starts again.
+    """
+    edges, peaks, recent = [table[field + signal : field + PEAKS : LOW] for field in (HIGH, PEAKS, RECENT)]
+    edges += np.maximum(peaks - edges, 0.0) * share
+    recent += np.maximum(peaks - recent, 0.0)
+    peaks *= 0.0
+    if forgetting >= 0:
+        edges += np.minimum(recent - edges, 0.0) * forgetting
+        recent *= 0.0
     arrays.poll()
 
 
-def above(stack: "Stack", bounds: "Stack") -> "list[int]":
-    """The channels in which any vector is over its bound."""
-    return np.nonzero(_highest(stack - bounds, 0) > 0)[0].tolist()
+def above(stack: "Stack", vector: int, bounds: int) -> "list[int]":
+    """The channels in which one vector is over another."""
+    return np.nonzero(stack[vector] > stack[bounds])[0].tolist()
 
 
 def vector(stack: "Stack", index: int) -> "Stack":
@@ -97,7 +104,7 @@ def energy(series: "Stack") -> float:
 
 
 def count_runs(rows: "Rows", last: "array", runs: "Stack") -> None:
-    """Brings up to date each channel's `last` reading, and for how many rows in a row it has repeated."""
+    """Brings up to date each channel's `last` reading, and in the first vector of `runs` its repeats."""
     width, count = len(last), rows.count
     raw = arrays.floats(rows.values)[: count * width].reshape((count, width))
     if np.any(raw[count - 1] == raw[count - 2]):

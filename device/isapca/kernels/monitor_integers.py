@@ -6,7 +6,7 @@
 from math import ldexp
 
 from isapca.kernels import BLOCK_BITS, OFFSET_BITS, integers
-from isapca.kernels.monitor import BITS, CAP, GROUP, LOST, SCORE_BITS
+from isapca.kernels.monitor import BITS, CAP, GROUP, LEVEL, LOST, LOW, PEAKS, RECENT, RESOLUTION, SCORE, SCORE_BITS
 from isapca.kernels.portable import SPARE_BITS
 
 TYPE_CHECKING = False
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from isapca.kernels.integers import Stack
     from isapca.kernels.portable import micropython, ptr8, ptr32
-    from isapca.monitor.ranges import Ranges, Signal
+    from isapca.monitor.ranges import Ranges
     from isapca.rows import Rows
 
 _SCORE_UNIT = ldexp(1, -SCORE_BITS)
@@ -33,21 +33,18 @@ def steps(block: "Stack", out: "Stack") -> "Stack":
     return medians(block, out, 1)
 
 
-def track(series: "Stack", offset: "Stack | None", signal: "Signal", ranges: "Ranges") -> float:
+def track(series: "Stack", offset: "Stack | None", signal: int, ranges: "Ranges") -> float:
     integers.poll()
     return _track(0, 0, series, offset, signal, ranges) * _SCORE_UNIT
 
 
-def approach(stack: "Stack", target: "Stack", up: float, down: float) -> None:
-    _approach(stack.data, target.data, stack.size, int(up * 4096), int(down * 4096), SPARE_BITS)
+def learn(table: "Stack", signal: int, share: float, forgetting: float) -> None:
+    _learn(table.data, table.stride, signal, int(share * 4096), int(forgetting * 4096), SPARE_BITS)
+    integers.poll()
 
 
-def above(stack: "Stack", bounds: "Stack") -> "list[int]":
-    found, at = [], _next_above(stack.data, bounds.data, 0, stack.size)
-    while at < stack.size:
-        found.append(at % stack.stride)
-        at = _next_above(stack.data, bounds.data, at + 1, stack.size)
-    return found
+def above(stack: "Stack", vector: int, bounds: int) -> "list[int]":
+    return _above(stack.data, vector * stack.stride, bounds * stack.stride, stack.length)
 
 
 def vector(stack: "Stack", index: int) -> "Stack":
@@ -104,7 +101,7 @@ def _pool(p: ptr32, x: int, out: ptr32, count: int, groups: int, steps: int, spa
 
 
 @micropython.viper
-def _track(p: ptr32, x: int, series, offset, signal, ranges) -> int:
+def _track(p: ptr32, x: int, series, offset, signal: int, ranges) -> int:
     """Works about the middle of each range. A score is a distance times `gain`, which spares a division for each.
 
     It takes objects, because a Python call with so many arguments would allocate its frame.
@@ -115,41 +112,37 @@ def _track(p: ptr32, x: int, series, offset, signal, ranges) -> int:
     offsets = ptr32(0)
     if offset:
         offsets = ptr32(offset.data)
-    levels = ptr32(signal.level.data)
-    edges = ptr32(signal.edges.data)
-    peaks = ptr32(signal.peaks.data)
-    scores = ptr32(signal.scores.data)
-    smoothing = int(signal.smoothing)
-    scored = int(signal.scored)
-    stretch = int(signal.stretch)
-    lean = int(signal.lean)
-    resolution = ptr32(ranges.resolution.data)
+    row = (count + 7) & -8
+    table = ptr32(int(ptr32(ranges.table.data)) + 4 * row * signal)
+    tuning = ptr32(ranges.tunings[signal])
     worst = ptr32(ranges.worst.data)
     modes = ptr8(ranges.modes)
-    floor = int(signal.floor) << (int(BITS) - 6)
+    smoothing = tuning[0]
     spare = int(SPARE_BITS)
-    lows = (count + 7) & -8
-    rounding = (1 << smoothing) >> 1
-    up = spare + int(BITS) - int(BLOCK_BITS)
+    up = spare + int(BITS - BLOCK_BITS)
+    low = row * int(LOW)
+    level = row * int(LEVEL)
+    peak = row * int(PEAKS)
     highest = 0
     for channel in range(count):
-        half = ((edges[channel] + edges[lows + channel]) << spare) >> spare >> 1
-        middle = ((((edges[channel] << spare) >> spare) - half) * lean) >> 6
-        x = ((half * stretch) >> 6) + floor
-        if (x - half - resolution[channel]) >> 31:
-            x = half + resolution[channel]
+        half = ((table[0] + table[low]) << spare) >> spare >> 1
+        middle = ((((table[0] << spare) >> spare) - half) * tuning[3]) >> 6
+        x = (half * tuning[2] + (tuning[4] << int(BITS))) >> 6
+        y = half + table[row * (int(RESOLUTION) - signal)]
+        if (x - y) >> 31:
+            x = y
         gain = 0
         cap = 1 << 26
-        if (modes[channel] - scored) >> 31:
+        if (modes[channel] - tuning[1]) >> 31:
             gain = (1 << int(SCORE_BITS)) // x
             cap = int(CAP) * x
-        x = ((levels[channel] << spare) >> spare) - middle
+        x = ((table[level] << spare) >> spare) - middle
         if ((cap - x) | (cap + x)) >> 31:
             x = 0 - cap if x >> 31 else cap
         top = bottom = x
-        base = rounding - middle
+        base = ((1 << smoothing) >> 1) - middle
         if int(offsets):
-            base += (offsets[channel] << spare) >> (spare + int(OFFSET_BITS) - int(BITS))
+            base += (offsets[channel] << spare) >> (spare + int(OFFSET_BITS - BITS))
         end = int(p) + 4 * groups
         apart = int(worst) - int(p)
         if modes[channel] - int(LOST):
@@ -169,32 +162,47 @@ def _track(p: ptr32, x: int, series, offset, signal, ranges) -> int:
                     ptr32(int(p) + apart)[0] = y
                 p = ptr32(int(p) + 4)
         p = ptr32(end + 4 * ((0 - groups) & 7))
-        levels[channel] = x + middle
-        if (((peaks[channel] << spare) >> spare) - top - middle) >> 31:
-            peaks[channel] = top + middle
-        if (((peaks[lows + channel] << spare) >> spare) + bottom + middle) >> 31:
-            peaks[lows + channel] = 0 - bottom - middle
+        table[level] = x + middle
+        if (((table[peak] << spare) >> spare) - top - middle) >> 31:
+            table[peak] = top + middle
+        if (((table[peak + low] << spare) >> spare) + bottom + middle) >> 31:
+            table[peak + low] = 0 - bottom - middle
         x = (0 - bottom if (top + bottom) >> 31 else top) * gain
-        scores[channel] = x
+        table[row * int(SCORE)] = 0 - ((0 - x) >> int(SCORE_BITS - BITS))  # rounded up, to stay on its side of 1
         if (highest - x) >> 31:
             highest = x
+        table = ptr32(int(table) + 4)
     return highest
 
 
 @micropython.viper
-def _approach(p: ptr32, target: ptr32, count: int, up: int, down: int, spare: int):
+def _learn(p: ptr32, row: int, signal: int, share: int, forgetting: int, spare: int):
     """The shares are in units of 2**-12."""
-    for i in range(count):
-        gap = ((target[i] - p[i]) << spare) >> spare
-        share = up if gap > 0 else down
-        p[i] += (gap >> 12) * share + (((gap & 4095) * share + 2048) >> 12)
+    peak = row * int(PEAKS)
+    recent = row * int(RECENT)
+    p = ptr32(int(p) + 4 * row * signal)
+    for i in range(2 * row):
+        gap = ((p[peak] - p[0]) << spare) >> spare
+        if gap > 0:
+            p[0] += (gap >> 12) * share + (((gap & 4095) * share + 2048) >> 12)
+        if ((p[recent] - p[peak]) >> 31) & 1:
+            p[recent] = p[peak]
+        p[peak] = 0
+        if forgetting >= 0:
+            gap = ((p[recent] - p[0]) << spare) >> spare
+            if gap < 0:
+                p[0] += (gap >> 12) * forgetting + (((gap & 4095) * forgetting + 2048) >> 12)
+            p[recent] = 0
+        p = ptr32(int(p) + (4 if i + 1 - row else 4 + 4 * row * int(LOW - 1)))  # from the high side to the low
 
 
 @micropython.viper
-def _next_above(p: ptr32, bounds: ptr32, at: int, count: int) -> int:
-    while at < count and not ((bounds[at] - p[at]) >> 31) & 1:
-        at += 1
-    return at
+def _above(p: ptr32, first: int, bounds: int, count: int):
+    found = []
+    for at in range(count):
+        if ((p[bounds + at] - p[first + at]) >> 31) & 1:
+            found.append(at)
+    return found
 
 
 @micropython.viper

@@ -2,13 +2,11 @@
 
 from isapca import kernels
 from isapca.kernels import monitor
-from isapca.kernels.monitor import GROUP
-from isapca.monitor.ranges import IN_ALARM, MATURE
+from isapca.kernels.monitor import GROUP, LEVEL, RESIDUAL, ROUGHNESS, SCORE, VALUE
 from isapca.monitor.sensors import column
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from isapca.monitor.ranges import Signal
     from isapca.monitor.watcher import Watcher
     from isapca.rows import Rows
 
@@ -19,6 +17,8 @@ LASTING = 16  # a state is learned once its channel has been in alarm for 1/16 o
 RETURNS = 4  # or so many times: what keeps coming back is a state too
 FADE = 0.9  # of both counts, this share outlives an epoch
 HELD = 8  # that last alarm still stays on for 1/8 of the patience. If it is shorter, the next is learned at once
+IN_ALARM = 0.15  # the pace at which a channel in alarm widens its ranges, beside the others'
+MATURE = 6500  # rows. In a plain alarm none widens faster than at this age: the fault would be learned before it showed
 PASSING = 8192  # rows. A monitor younger than this has seen little, and learns from what comes and goes by itself
 KNEE = 2  # a score. Up to here an alarm is marginal
 HUSH_ROWS = 64  # after a new alarm, the other residuals still hold its traces
@@ -58,8 +58,7 @@ class Alarms:
 
     def scores(self, channel: int) -> "list[float]":
         """Those of its value, its residual and its roughness."""
-        get = kernels.current().get
-        return [get(signal.scores, 0, channel) for signal in self._ranges.signals]
+        return [self._ranges.get(SCORE + signal, channel) for signal in (VALUE, RESIDUAL, ROUGHNESS)]
 
     def judge(self, rows: "Rows", highest: float) -> None:
         # With no other alarm open, the first group over the limit is where a new one began.
@@ -92,15 +91,14 @@ class Alarms:
             watcher.tell("alarm_end", alarm.channel, rows=alarm.rows, peak=round(alarm.peak, 2), cause=cause)
         watcher.regroup()
 
-    def _beyond(self, signal: "Signal", score: float) -> "list[int]":
-        known = self.channels()
+    def _beyond(self, signal: int, score: float) -> "list[int]":
+        known, over = self.channels(), kernels.current().beyond(self._ranges.table, SCORE + signal, score)
         kernels.current().poll()
-        return [channel for channel in kernels.current().beyond(signal.scores, 0, score) if channel not in known]
+        return [channel for channel in over if channel not in known]
 
     def _find(self, rows: "Rows", hushed: int) -> None:
         """A fault shows in every residual, so those raise one alarm at a time, and only if nothing plainer does."""
-        ranges = self._ranges
-        for channel in set(self._beyond(ranges.value, 1) + self._beyond(ranges.roughness, 1)):
+        for channel in set(self._beyond(VALUE, 1) + self._beyond(ROUGHNESS, 1)):
             self._begin(channel, self._plain_fault(rows, channel))
         over = [] if hushed or self._hush or self._watcher.residuals.room < 0 else self._apart(1)
         if over:
@@ -114,7 +112,7 @@ class Alarms:
 
     def _apart(self, score: float) -> "list[int]":
         share = self._watcher.residuals.share
-        return [channel for channel in self._beyond(self._ranges.residual, score) if share(channel) > _LEAST_SHARE]
+        return [channel for channel in self._beyond(RESIDUAL, score) if share(channel) > _LEAST_SHARE]
 
     def _oddness(self, channel: int) -> float:
         """How much of the block's mean squared error goes away if this channel alone is corrected."""
@@ -124,20 +122,16 @@ class Alarms:
 
     def _plain_fault(self, rows: "Rows", channel: int) -> str:
         ranges, (value, _, roughness) = self._ranges, self.scores(channel)
-        low, high = (ranges.in_units(ranges.value, channel, edge) for edge in ranges.usual(ranges.value, channel))
+        low, high = ranges.in_units(VALUE, channel, *ranges.usual(VALUE, channel))
         latest = column(rows, len(ranges.modes), channel, max(0, rows.count - 2 * GROUP)) or [low]
         if value < roughness or (min(latest) < low and max(latest) > high and roughness > _CLEAR):
             return "noisy"
-        return "high" if 2 * ranges.level(ranges.value, channel) > low + high else "low"
-
-    def _signal(self, why: str) -> "Signal":
-        ranges = self._ranges
-        return ranges.residual if why == "apart" else ranges.roughness if why == "noisy" else ranges.value
+        return "high" if 2 * ranges.get(LEVEL, channel) > sum(ranges.usual(VALUE, channel)) else "low"
 
     def _begin(self, channel: int, why: str) -> None:
-        ranges, signal = self._ranges, self._signal(why)
-        low, high = (ranges.in_units(signal, channel, limit) for limit in ranges.limits(signal, channel))
-        self.open.append(Alarm(channel, why, low, high, ranges.scale[channel]))
+        ranges, signal = self._ranges, _signal(why)
+        low, high = ranges.in_units(signal, channel, *ranges.limits(signal, channel))
+        self.open.append(Alarm(channel, why, low, high, self._watcher.model.scaler.scale[channel]))
         self.lately.append(channel)
         self._hush = HUSH_ROWS
         self._watcher.regroup()
@@ -171,28 +165,29 @@ class Alarms:
         return self.spent.get(alarm.channel, 0) + max(alarm.rows / self._patience(), 1 / RETURNS)
 
     def _end(self, alarm: Alarm) -> None:
-        ranges, channel = self._ranges, alarm.channel
+        ranges, channel, signal = self._ranges, alarm.channel, _signal(alarm.why)
         if alarm.raised:
             self.spent[channel] = self._spent(alarm)
-        if alarm.low <= ranges.level(self._signal(alarm.why), channel) <= alarm.high:
+        if alarm.low <= ranges.in_units(signal, channel, ranges.get(LEVEL + signal, channel))[0] <= alarm.high:
             self.close(alarm, "recovered")
             scaler = self._watcher.model.scaler
             if scaler.scale[channel] > 2 * alarm.scale:  # which would blunt the channel for many half-lives
-                self._watcher.rescale(channel, scaler.mean(channel), alarm.scale)
+                scaler.resize(channel, scaler.mean(channel), alarm.scale, 1.0)
         else:
             self.close(alarm, "learned")
 
     def _raise(self, alarm: Alarm, rows: "Rows", fresh: bool) -> None:
         ranges, watcher, channel, why = self._ranges, self._watcher, alarm.channel, alarm.why
-        signal, readings = self._signal(why), column(rows, watcher.n_channels, channel)
-        low, high = (ranges.in_units(signal, channel, edge) for edge in ranges.usual(signal, channel))
+        signal, readings = _signal(why), column(rows, watcher.n_channels, channel)
+        low, high = ranges.in_units(signal, channel, *ranges.usual(signal, channel))
         if why == "noisy":
             readings = [abs(a - b) for a, b in zip(readings, readings[1:])] or [0.0]
         medians = [_median(readings[start : start + GROUP]) for start in range(0, len(readings), GROUP)]
         kernels.current().poll()
         value = medians[-1] if why == "apart" else min(medians) if why == "low" else max(medians)
         if why == "apart":
-            residual = kernels.current().get(watcher.series, channel, ranges.groups - 1) * ranges.scale[channel]
+            scaled = kernels.current().get(watcher.series, channel, ranges.groups - 1)
+            (residual,) = ranges.in_units(signal, channel, scaled)
             low, high = (value + (edge - residual) / watcher.residuals.share(channel) for edge in (low, high))
         over = kernels.current().beyond(ranges.worst, 0, 1.0) if fresh else None
         row = GROUP * over[0] + GROUP - 1 if over else rows.count - 1
@@ -200,6 +195,10 @@ class Alarms:
         watcher.tell(
             "alarm", channel, rows.slot_of(row), score=round(alarm.score, 2), why=why, value=value, expected=[low, high]
         )
+
+
+def _signal(why: str) -> int:
+    return RESIDUAL if why == "apart" else ROUGHNESS if why == "noisy" else VALUE
 
 
 def _median(values: "list[float]") -> float:

@@ -4,7 +4,9 @@ from array import array
 from math import sqrt
 
 from isapca.kernels import FINEST, SMALLEST
+from isapca.kernels.monitor import HIGH, LOW, RECENT, ROUGHNESS, TOLD, VECTORS
 from isapca.monitor.ranges import YOUNGEST
+from isapca.monitor.watcher import COUNTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,18 +18,15 @@ _EXEMPT = 1e29  # a patience over this marked a constant
 
 
 def migrate(old: "dict[str, Any]", commission: int) -> "dict[str, Any]":
-    """One that was still commissioning starts again."""
-    width, ready = old["channels"], "first.version" not in old and old["left"] <= 0
-    new: dict[str, Any] = {"version": 2, "channels": width, "seen": -1, "left": 0 if ready else commission}
-    new.update(age=commission * ready, since=0, epoch_left=0, youngest=YOUNGEST, unsettled=0)
-    new.update({name: [] for name in ("alarms", "settling", "spent", "homeless", "constant")})
-    new.update({name: 0 for name in ("recent", "usual", "variance", "rows", "active")})
-    sides = {name: 1 for name in ("origin", "scale", "home", "steps", "longest")}
-    sides["value.told"] = 2
-    for signal in "value.", "residual.", "roughness.":
-        sides.update({signal + "level": 1, signal + "edges": 2, signal + "peaks": 2, signal + "recent": 2})
-    new.update({name: array("f", [0] * (count * width)) for name, count in sides.items()})
-    for channel in range(width if ready else 0):
+    """One that was still commissioning gives nothing."""
+    if "first.version" in old or old["left"] > 0:
+        return {}
+    new: dict[str, Any] = {name: 0 for _, names in COUNTS for name in names.split()}
+    new.update(version=2, channels=old["channels"], seen=-1, age=commission, youngest=YOUNGEST)
+    new.update({name: [] for name in ("alarms", "settling", "spent", "constant")})
+    for name, count in ("table", VECTORS), ("runs", 2), ("origin", 1), ("scale", 1), ("home", 1), ("steps", 1):
+        new[name] = array("f", [0] * (count * old["channels"]))
+    for channel in range(old["channels"]):
         _channel(old, new, channel)
     return new
 
@@ -39,11 +38,12 @@ def _channel(old: "dict[str, Any]", new: "dict[str, Any]", channel: int) -> None
     scale = max(sqrt(max(old["variance"][channel], slow, step / 2)) * unit, FINEST * abs(mean), SMALLEST)
     new["scale"][channel], gain = scale, unit / scale
     reach = _REACH * sqrt(slow + _SMOOTHED * step) * gain
-    for name in "edges", "recent":
-        new["roughness." + name][channel] = sqrt(step) * gain
-        for side in channel, old["channels"] + channel:
-            new["value." + name][side], new["value.told"][side] = reach, 2 * reach + 0.1
+    table, width = new["table"], old["channels"]
+    for field in HIGH, RECENT:
+        table[(field + ROUGHNESS) * width + channel] = sqrt(step) * gain
+        table[field * width + channel] = table[(field + LOW) * width + channel] = reach
+    table[TOLD * width + channel] = table[(TOLD + 1) * width + channel] = 2 * reach + 0.1
     if old["patience"][channel] > _EXEMPT:
         new["constant"].append(channel)
     else:
-        new["longest"][channel] = old["patience"][channel] // 4
+        new["runs"][width + channel] = old["patience"][channel] // 4

@@ -1,12 +1,13 @@
 """What a person may tell a monitor, or ask it. Most boards never load this."""
 
 from isapca import kernels
-from isapca.kernels.monitor import SETTLING
+from isapca.kernels import FINEST
+from isapca.kernels.monitor import LEVEL, RESIDUAL, SETTLING, VALUE
+from isapca.monitor.ranges import NO_HOME
 from isapca.monitor.sensors import coarsest, column
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from isapca.monitor.ranges import Signal
     from isapca.monitor.watcher import Watcher
     from isapca.rows import Rows
 
@@ -28,7 +29,7 @@ def accept(watcher: "Watcher", name: "str | None") -> None:
         watcher.left = max(watcher.left, rows)
         watcher.regroup()
     else:
-        watcher.homeless.add(channels[0])
+        watcher.ranges.home[channels[0]] = NO_HOME
         watcher.settle(channels[0], rows)
 
 
@@ -38,27 +39,28 @@ def move(watcher: "Watcher", rows: "Rows") -> None:
         alarm = watcher.moving.pop()
         channel, readings = alarm.channel, sorted(column(rows, watcher.n_channels, alarm.channel))
         if readings:
-            mean = readings[len(readings) // 2]
-            watcher.ranges.origin[channel] += mean - watcher.model.scaler.mean(channel)
-            kernels.current().put(watcher.ranges.value.level, 0, channel, 0)
-            watcher.rescale(channel, mean, alarm.scale)
+            mean, scaler = readings[len(readings) // 2], watcher.model.scaler
+            scaler.resize(channel, scaler.mean(channel), max(alarm.scale, FINEST * abs(mean)), 1.0)
+            scaler.origin[channel] = mean  # behind the back of the ranges, which so move with it
+            watcher.ranges.put(LEVEL, channel, 0)
+    watcher.model.see(rows)
 
 
 def smallest_changes(watcher: "Watcher") -> "list[float | None]":
     ranges, changes = watcher.ranges, []
     chase = 1 if watcher.learning == "frozen" else 1 + ranges.widening(_CHASE_ROWS)
 
-    def room(signal: "Signal", channel: int) -> float:
+    def room(signal: int, channel: int) -> float:
         low, high = ranges.limits(signal, channel)
-        level = kernels.current().get(signal.level, 0, channel)
-        return max(high - level, level - low) * ranges.scale[channel] * chase
+        level = ranges.get(LEVEL + signal, channel)
+        return max(high - level, level - low) * watcher.model.scaler.scale[channel] * chase
 
     for channel in range(watcher.n_channels):
         change = None
-        if not (watcher.left or channel in watcher.stale or ranges.modes[channel] >= SETTLING):
-            change = room(ranges.value, channel)
+        if not (watcher.left or watcher.model.scaler.unread[channel] or ranges.modes[channel] >= SETTLING):
+            change = room(VALUE, channel)
             if not watcher.unsettled:
-                change = min(change, room(ranges.residual, channel) / watcher.residuals.share(channel))
+                change = min(change, room(RESIDUAL, channel) / watcher.residuals.share(channel))
             if channel in watcher.sensors.constant and not watcher.sensors.steps[channel]:
                 change = max(change, coarsest(ranges.home[channel]))  # a smaller first step would pass for resolution
         changes.append(change)

@@ -4,15 +4,22 @@ import sys
 from array import array
 
 from isapca import kernels, models
-from isapca.kernels.monitor import BITS, FAR
+from isapca.kernels import monitor
+from isapca.kernels.monitor import BITS, FAR, LEVEL, LOW, RESIDUAL, VECTORS
 from isapca.monitor.alarms import Alarm
-from isapca.monitor.state import ARRAYS, COUNTS, VERSION, fields, stacks
+from isapca.monitor.watcher import ALARM, COUNTS, VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from isapca.model import Model
-    from isapca.monitor.state import State
     from isapca.monitor.watcher import Watcher
+
+    State = dict[str, Any]
+
+_LARGEST = 3.4e38
+_ARRAYS = {"table": (VECTORS, 8 * FAR), "runs": (2, 1 << 30)}  # their vectors, and their largest element
 
 
 def restore(watcher: "Watcher", state: "State") -> None:
@@ -24,6 +31,8 @@ def restore(watcher: "Watcher", state: "State") -> None:
 
             del sys.modules["isapca.monitor.migration"], sys.modules["isapca.monitor"].migration  # it is needed once
             state = migrate(state, watcher.commission)
+            if not state:
+                return watcher.relearn()
         if state.get("version") != VERSION:
             raise ValueError("this monitor has version %r, and this ISAPCA reads %d" % (state.get("version"), VERSION))
         alarms = _checked(watcher, state)
@@ -31,11 +40,10 @@ def restore(watcher: "Watcher", state: "State") -> None:
     except (KeyError, TypeError, IndexError, ArithmeticError) as error:
         raise ValueError("the monitor is damaged: %r" % error)
     # Nothing may fail from here on.
-    if watcher.ranges.age:
+    if watcher.ranges.age or not watcher.shared:
         watcher.start(model)
-    elif not watcher.shared:
-        watcher.attach(model)
     _fill(watcher, state, alarms)
+    _adopt_coordinates(watcher, state)
     if state["seen"] != model.n_samples_seen_ and not watcher.left:
         _change_model(watcher)
 
@@ -49,43 +57,60 @@ def _own_model(present: "Model", saved: "State | None") -> "Model":
 
 def _checked(watcher: "Watcher", state: "State") -> "list[Alarm]":
     width, alarms = watcher.n_channels, []
-    for name in list(stacks(watcher)) + [name for _, name in fields(watcher, ARRAYS)]:
-        values, most = state[name], FAR * 8 if "." in name else 3.4e38
-        sides = 2 if "." in name and not name.endswith("level") else 1
-        if len(values) != sides * width or not all(-most <= x <= most for x in values):
+    for name in "table", "runs", "origin", "scale", "home", "steps":
+        vectors, most = _ARRAYS.get(name, (1, _LARGEST))
+        if len(state[name]) != vectors * width or not all(-most <= x <= most for x in state[name]):
             raise ValueError("the monitor's %s is damaged" % name)
     for values in state["alarms"]:
         alarms.append(Alarm(*values[:5]))
-        alarms[-1].rows, alarms[-1].peak, alarms[-1].raised, alarms[-1].moved = values[5:]
-    channels = [each[0] for each in state["alarms"] + state["settling"] + state["spent"]]
-    counts = [state[name] for _, name in fields(watcher, COUNTS)] + [state["seen"]]
-    if min(counts) < -1 or not all(
-        channel in range(width) for channel in channels + state["homeless"] + state["constant"]
-    ):
+        for name, value in zip(ALARM.split(), values):
+            setattr(alarms[-1], name, value)
+    channels = [each[0] for each in state["alarms"] + state["settling"] + state["spent"]] + state["constant"]
+    counts = [state[name] for _, names in COUNTS for name in names.split()] + [state["seen"]]
+    if min(counts) < -1 or min(state["scale"]) <= 0 or not all(channel in range(width) for channel in channels):
         raise ValueError("the monitor's counts are damaged")
     return alarms
 
 
 def _fill(watcher: "Watcher", state: "State", alarms: "list[Alarm]") -> None:
-    for owner, name in fields(watcher, COUNTS):
-        setattr(owner, name, state[name])
-    for owner, name in fields(watcher, ARRAYS):
-        setattr(owner, name, array("f", state[name]))
-    for name, stack in stacks(watcher).items():
-        kernels.current().pack(state[name], stack)
+    for part, names in COUNTS:
+        for name in names.split():
+            setattr(getattr(watcher, part, watcher), name, state[name])
+    ranges, sensors = watcher.ranges, watcher.sensors
+    kernels.current().pack(state["table"], ranges.table)
+    kernels.current().pack(state["runs"], sensors.runs)
+    ranges.home, sensors.steps = array("f", state["home"]), array("f", state["steps"])
     watcher.settling, watcher.alarms.spent = dict(state["settling"]), dict(state["spent"])
-    watcher.homeless, watcher.sensors.constant = set(state["homeless"]), set(state["constant"])
+    sensors.constant = set(state["constant"])
     watcher.alarms.open = [alarm for alarm in alarms if alarm.why != "limit"]
-    watcher.ranges.tune(watcher.sensitivity)
     passed = [alarm.channel for alarm in alarms if alarm.why == "limit"]
     for alarm in watcher.limits.alarms if watcher.limits else ():
         alarm.raised = alarm.channel in passed
+    watcher.tune()
+
+
+def _adopt_coordinates(watcher: "Watcher", state: "State") -> None:
+    """The ranges go into the model's coordinates. A model that has none yet, or none that can hold them, gives way."""
+    ranges, scaler = watcher.ranges, watcher.model.scaler
+    watcher.detach()
+    for channel, (origin, scale) in enumerate(zip(state["origin"], state["scale"])):
+        gain, shift = scale / scaler.scale[channel], (origin - scaler.origin[channel]) / scaler.scale[channel]
+        fits = not scaler.unread[channel] and ranges.extent(channel, gain, shift) < FAR
+        if not fits and watcher.is_learning(channel):
+            ranges.convert(channel, 0, 0)
+        elif not fits:
+            scaler.resize(channel, origin, scale, 1.0)
+            kernels.current().put(scaler.offset, 0, channel, 0)
+        elif (gain, shift) != (1, 0):
+            ranges.convert(channel, gain, shift)
+        watcher.resolve(channel)
+    watcher.attach()
 
 
 def _change_model(watcher: "Watcher") -> None:
     """A residual's range belongs to the model that it was learned on. The others hold on any."""
     ranges, rows = watcher.ranges, watcher.commission
-    for stack in ranges.residual.edges, ranges.residual.peaks, ranges.residual.recent:
-        kernels.current().clear(stack, BITS)
+    for vector in range(RESIDUAL, LEVEL, LOW):
+        kernels.current().clear(monitor.current().vector(ranges.table, vector), BITS)
     ranges.age = min(ranges.age, max(watcher.model.n_samples_seen_, rows))
     watcher.unsettled, ranges.epoch_left = rows, min(ranges.epoch_left, rows)

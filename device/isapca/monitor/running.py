@@ -1,7 +1,8 @@
 """Tells whether a machine is running."""
 
 from isapca import kernels
-from isapca.kernels.monitor import BITS
+from isapca.kernels import monitor
+from isapca.kernels.monitor import BITS, LEVEL, TOLD
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ class RunCondition:
                 watcher.alarms.close(alarm, "")
         for alarm in watcher.limits.alarms if watcher.limits else ():
             alarm.rows *= alarm.raised
-        for signal in () if watcher.alarms.open else watcher.ranges.signals:
-            kernels.current().clear(signal.level, BITS)
+        for vector in () if watcher.alarms.open else range(LEVEL, TOLD):
+            kernels.current().clear(monitor.current().vector(watcher.ranges.table, vector), BITS)
 
     def _stopped(self, rows: "Rows", before: bool) -> bool:
         """Whether it is stopped or settling in any of these rows. A missing reading leaves things as `before`."""

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
 LEAST_ROWS = 128  # that a sensor must be stuck or missing for, to be reported
+_PRESENT, _LONGEST = 0, 1  # the vectors of `runs`
 _PATIENCE = 4  # times its longest run so far
 _COARSEST = 32  # a step is taken for a resolution only if it is at most 1/32 of the reading, or 1 among whole numbers
 _PROBE_ROWS = 64  # after a run, in which a smaller step may still show
@@ -37,10 +38,10 @@ class Sensors:
     """
 
     def __init__(self, watcher: "Watcher") -> None:
-        width, zeros = watcher.n_channels, kernels.current().zeros
+        width = watcher.n_channels
         self._watcher = watcher
         self._last, self.steps = array("f", [0] * width), array("f", [0] * width)
-        self._runs, self.longest = zeros(1, width, 0), zeros(1, width, 0)
+        self.runs = kernels.current().zeros(2, width, 0)
         self._records: dict[int, tuple[float, int]] = {}  # the reading and its run
         self._probes: dict[int, tuple[float, int]] = {}  # the last reading, and the rows left
         self.constant: set[int] = set()
@@ -50,14 +51,14 @@ class Sensors:
     def check(self, rows: "Rows", missing: "list[int]") -> None:
         if missing or self.lost:
             self._count_missing(rows, missing)
-        monitor.current().count_runs(rows, self._last, self._runs)
-        records = monitor.current().above(self._runs, self.longest)
+        monitor.current().count_runs(rows, self._last, self.runs)
+        records = monitor.current().above(self.runs, _PRESENT, _LONGEST)
         if records or self._records or self._probes:
             self._follow(rows, records)
 
     def _follow(self, rows: "Rows", records: "list[int]") -> None:
         for channel, (value, run) in list(self._records.items()):
-            if kernels.current().get(self._runs, 0, channel) < run or self._last[channel] != value:
+            if kernels.current().get(self.runs, _PRESENT, channel) < run or self._last[channel] != value:
                 self._end_run(channel)
         for channel in list(self._probes):
             self._probe(rows, channel)
@@ -74,21 +75,21 @@ class Sensors:
             self._set_longest(channel, run)
 
     def _set_longest(self, channel: int, run: float) -> None:
-        kernels.current().put(self.longest, 0, channel, run)
+        kernels.current().put(self.runs, _LONGEST, channel, run)
         if channel in self.stuck:
             self.stuck.remove(channel)
             self._watcher.regroup()
 
     def _patience(self, channel: int) -> float:
-        return max(LEAST_ROWS, _PATIENCE * kernels.current().get(self.longest, 0, channel))
+        return max(LEAST_ROWS, _PATIENCE * kernels.current().get(self.runs, _LONGEST, channel))
 
     def _extend_run(self, channel: int) -> None:
-        watcher, value, run = self._watcher, self._last[channel], int(kernels.current().get(self._runs, 0, channel))
+        watcher, value = self._watcher, self._last[channel]
         if value - value == 0:
+            run = int(kernels.current().get(self.runs, _PRESENT, channel))
             self._records[channel] = value, run
-            if not (watcher.left or channel in self.constant or channel in self.stuck) and run >= self._patience(
-                channel
-            ):
+            exempt = watcher.left or channel in self.constant or channel in self.stuck
+            if not exempt and run >= self._patience(channel):
                 self.stuck.add(channel)
                 watcher.tell("stuck", channel, value=value)
                 watcher.regroup()
@@ -98,7 +99,7 @@ class Sensors:
         if channel in self.stuck:
             self._watcher.tell("unstuck", channel)
             run = min(run, int(self._patience(channel)))
-        self._set_longest(channel, max(run, kernels.current().get(self.longest, 0, channel)))
+        self._set_longest(channel, max(run, kernels.current().get(self.runs, _LONGEST, channel)))
         self.steps[channel] = self.steps[channel] or coarsest(value)
         self._probes[channel] = value, _PROBE_ROWS
 

@@ -2,13 +2,28 @@
 
 from isapca import kernels, models
 from isapca.kernels import BLOCK_BITS, monitor
-from isapca.kernels.monitor import ALARMED, BITS, FAR, GROUP, LOST, SETTLING, WATCHED
-from isapca.monitor.alarms import Alarm, Alarms
+from isapca.kernels.monitor import (
+    ALARMED,
+    BITS,
+    FAR,
+    GROUP,
+    HIGH,
+    LOST,
+    LOW,
+    PEAKS,
+    RESIDUAL,
+    RESOLUTION,
+    ROUGHNESS,
+    SETTLING,
+    TOLD,
+    VALUE,
+    WATCHED,
+)
+from isapca.monitor.alarms import IN_ALARM, Alarm, Alarms
 from isapca.monitor.drift import Drift
-from isapca.monitor.ranges import IN_ALARM, Ranges
+from isapca.monitor.ranges import NO_HOME, Ranges
 from isapca.monitor.residuals import Residuals
 from isapca.monitor.sensors import Sensors
-from isapca.monitor.state import save
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +36,15 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
     Event = dict[str, Any]
+
+VERSION = 2  # of a state
+# What a state holds besides the tables: for each part of the watcher, and for each alarm, the names of attributes.
+COUNTS = (
+    ("watcher", "left unsettled"),
+    ("ranges", "age since epoch_left youngest"),
+    ("drift", "recent usual variance rows active"),
+)
+ALARM = "channel why low high scale rows peak raised moved"
 
 SETTLING_ROWS = 512  # for which a new state is learned whole, unwatched
 _LEAST_COMMISSION, _LEAST_HALF_LIFE = 256, 64  # a duration can come to very few rows on a slow board
@@ -77,20 +101,22 @@ class Watcher:
 
     def start(self, model: "Model") -> None:
         """Starts from nothing on this model."""
-        self.attach(model)
-        self.ranges = Ranges(model.width, self.half_life)
+        self.model, self.n_components, self.residuals = model, model.n_components, Residuals(model)
+        self.ranges = Ranges(model.scaler, self.half_life)
         self.sensors, self.alarms, self.drift = Sensors(self), Alarms(self), Drift()
         self.left, self.unsettled, self._drift_rows = self.commission, 0, 0
         self.settling: dict[int, int] = {}
-        self.homeless: set[int] = set()  # settling channels whose creep is to be measured from their new state
         self.moving: list[Alarm] = []  # accepted levels, until the next rows show where they are
-        self.stale = set(range(model.width))  # channels whose coordinates the model has changed
-        self._grouped = self._rescaled = False
         self._tuned = self._total = 0.0
+        self.attach()
 
-    def attach(self, model: "Model") -> None:
-        self.model, self.n_components, self.residuals = model, model.n_components, Residuals(model)
-        model.scaler.listeners["monitor"] = self._hear
+    def attach(self) -> None:
+        self.model.scaler.listeners["monitor"], self.model.scaler.least_scale = self.rescaled, self._least_scale
+
+    def detach(self) -> None:
+        """Stops following the model, which then no longer keeps this monitor in memory."""
+        self.model.scaler.listeners.pop("monitor")
+        self.model.scaler.least_scale = None
 
     @property
     def alarm(self) -> bool:
@@ -126,7 +152,17 @@ class Watcher:
 
     def state(self) -> "dict[str, Any]":
         """What has been learned and any open alarms, as JSON values and float32 arrays. It holds no settings."""
-        return save(self)
+        unpack, model = kernels.current().unpack, self.model
+        state = {name: getattr(getattr(self, part, self), name) for part, names in COUNTS for name in names.split()}
+        state.update(version=VERSION, channels=self.n_channels, seen=model.n_samples_seen_)
+        state.update(origin=model.scaler.origin, scale=model.scaler.scale, home=self.ranges.home)
+        state.update(table=unpack(self.ranges.table), runs=unpack(self.sensors.runs), steps=self.sensors.steps)
+        state.update(settling=list(self.settling.items()), spent=list(self.alarms.spent.items()))
+        state["alarms"] = [[getattr(alarm, name) for name in ALARM.split()] for alarm in self.raised()]
+        state["constant"] = list(self.sensors.constant)
+        if model.age and not self.shared:
+            state["model"] = model.state()
+        return state
 
     def restore(self, state: "dict[str, Any]") -> None:
         """Raises ValueError, and leaves the monitor as it was, unless the state is whole and fits."""
@@ -165,21 +201,38 @@ class Watcher:
 
     def regroup(self) -> None:
         """Has the next block find out again which channels are scored, and which are trusted to explain the others."""
-        self._grouped = False
+        self._tuned = 0.0
 
     def resolve(self, channel: int) -> None:
         """Takes up a channel's resolution."""
-        room = _STEP_ROOM * self.sensors.steps[channel] / self.model.scaler.scale[channel]
-        kernels.current().put(self.ranges.resolution, 0, channel, min(room, FAR))
+        step = self.sensors.steps[channel] / self.model.scaler.scale[channel]
+        self.ranges.put(RESOLUTION, channel, _STEP_ROOM * step)
 
-    def rescale(self, channel: int, mean: float, scale: float) -> None:
-        """Overrules the model on a channel."""
-        self.model.scaler.resize(channel, mean, scale, 1.0)
-        kernels.current().put(self.model.scaler.offset, 0, channel, 0)
-        self._rescaled = True
+    def rescaled(self, channel: int, gain: float, shift: float) -> None:
+        """Takes a channel's ranges into the model's new coordinates. Ranges that do not fit those start again."""
+        ranges, unread = self.ranges, self.model.scaler.unread[channel]
+        if gain * _WOKEN < 1 and not (self.left or self.alarms.open):
+            # It has woken up within its limits, and the basis will turn towards it.
+            self.unsettled, self.drift = max(self.unsettled, SETTLING_ROWS), Drift()
+            self.regroup()
+        if self.is_learning(channel) and (unread or ranges.extent(channel, gain, shift) > FAR):
+            gain = shift = 0
+            if self.left < SETTLING_ROWS < ranges.age:
+                ranges.home[channel] = NO_HOME
+                self.settle(channel)
+        ranges.convert(channel, gain, shift)
+        self.resolve(channel)
+        if ranges.modes[channel] == LOST:
+            self.regroup()
 
-    def _hear(self, channel: int, gain: float, shift: float) -> None:
-        self.stale.add(channel)
+    def is_learning(self, channel: int) -> bool:
+        return bool(self.left) or channel in self.settling
+
+    def _least_scale(self, channel: int, origin: float) -> float:
+        """The model's coordinates must hold the ranges of a channel that is watched."""
+        scaler = self.model.scaler
+        extent = self.ranges.extent(channel, scaler.scale[channel], scaler.origin[channel] - origin)
+        return 0.0 if self.is_learning(channel) else extent / FAR
 
     def _whole(self, rows: "Rows") -> "Rows":
         if not self.grouper:
@@ -190,77 +243,55 @@ class Watcher:
 
     def _step(self, whole: "Rows", given: "Rows") -> None:
         model, self.slot = self.model, whole.slot_of(whole.count - 1)
-        self._prepare(whole)
-        if self._rescaled or whole is not given or not self.shared:
+        if self.moving:
+            from isapca.monitor.requests import move
+
+            move(self, whole)
+        if whole is not given or not self.shared:
             model.see(whole)
-        self._rescaled = False
         self.sensors.check(whole, model.scaler.missing)
-        if not self._grouped or self._tuned != self.sensitivity:
-            self._group()
         highest = self._track(whole.count) if model.age else 0.0
         if highest > 1 or self.alarms.open:
             self.alarms.judge(whole, highest)
         self.latest = highest if highest <= 1 or self.raised() else 1.0
         self._learn(whole.count)
-        if self._rescaled or (self.shared and whole is not given):
-            model.see(given if self.shared else whole)
-        if not self.shared and (self.learning != "frozen" or self.left or self.unsettled):
+        if self.shared:
+            if whole is not given:
+                model.see(given)
+        elif self.learning != "frozen" or self.left or self.unsettled:
             model.learn(whole, self.restraint())
 
-    def _prepare(self, rows: "Rows") -> None:
-        if self.moving:
-            from isapca.monitor.requests import move
-
-            move(self, rows)
-        for channel in list(self.stale) if self.stale and self.model.age else ():
-            self._convert(channel)
-
-    def _convert(self, channel: int) -> None:
-        """Takes a channel's ranges into the model's coordinates. If those are too narrow, they give way."""
-        ranges, scaler = self.ranges, self.model.scaler
-        if scaler.unread[channel]:
-            return
-        if scaler.scale[channel] > _WOKEN * ranges.scale[channel] and not (self.left or self.alarms.open):
-            # It has woken up within its limits, and the basis will turn towards it.
-            self.unsettled, self.drift = max(self.unsettled, SETTLING_ROWS), Drift()
-            self.regroup()
-        fits = ranges.fits(channel, scaler)
-        if not fits and ranges.scale[channel] and not self.left:
-            self.rescale(channel, ranges.origin[channel], ranges.scale[channel])
-        else:
-            ranges.convert(channel, scaler, fits)
-            if not fits and self.left < SETTLING_ROWS < ranges.age:
-                self.homeless.add(channel)
-                self.settle(channel)
-        self.stale.remove(channel)
-        self.resolve(channel)
-        if ranges.modes[channel] == LOST:
-            self.regroup()
-
     def _group(self) -> None:
-        ranges, lost, alarmed = self.ranges, set(self.sensors.lost) | self.stale, self.alarms.channels()
-        ranges.set_modes((ALARMED, alarmed), (SETTLING, self.settling), (LOST, lost))
+        ranges, alarmed, unread = self.ranges, self.alarms.channels(), self.model.scaler.unread
+        lost = [channel for channel in range(len(unread)) if unread[channel] or channel in self.sensors.lost]
+        ranges.modes[:] = bytes([WATCHED]) * len(unread)
+        for mode, channels in (ALARMED, alarmed), (SETTLING, self.settling), (LOST, lost):
+            for channel in channels:
+                ranges.modes[channel] = mode
+        ranges.highest_mode = max(ranges.modes)
         suspects = alarmed + [channel for channel in self.sensors.stuck if channel not in alarmed]
-        self.residuals.leave_out(lost if self.model.age else (), [each for each in suspects if each not in lost])
-        for signal in ranges.signals:
-            signal.scored = ALARMED if self.left else SETTLING
-        if self.unsettled and not self.left:
-            ranges.residual.scored = WATCHED
-        ranges.tune(self.sensitivity)
-        self._grouped, self._tuned = True, self.sensitivity
+        self.residuals.leave_out(lost, [channel for channel in suspects if channel not in lost])
+        self.tune()
+        self._tuned = self.sensitivity
+
+    def tune(self) -> None:
+        scored = ALARMED if self.left else SETTLING
+        self.ranges.tune(self.sensitivity, (scored, min(scored, WATCHED) if self.unsettled else scored, scored))
 
     def _track(self, rows: int) -> float:
         ranges, kernel = self.ranges, monitor.current()
+        if self._tuned != self.sensitivity:
+            self._group()
         ranges.begin(rows)
-        highest = kernel.track(kernel.steps(self.model.block, self.series), None, ranges.roughness, ranges)
+        highest = kernel.track(kernel.steps(self.model.block, self.series), None, ROUGHNESS, ranges)
         self.series = kernel.medians(self.model.block, self.series)
-        highest = max(highest, kernel.track(self.series, self.model.scaler.offset, ranges.value, ranges))
+        highest = max(highest, kernel.track(self.series, self.model.scaler.offset, VALUE, ranges))
         self._drift_rows += rows
         total = kernel.energy(self.series) if self._drift_rows >= _DRIFT_ROWS else 0
         self.residuals.take(self.series)
         if total:
             self._drift(kernel.energy(self.series) / rows, total / rows)
-        return max(highest, kernel.track(self.series, None, ranges.residual, ranges))
+        return max(highest, kernel.track(self.series, None, RESIDUAL, ranges))
 
     def _drift(self, unexplained: float, total: float) -> None:
         """A cycle passes through its mean, where there is little to explain. So the total is at least its average."""
@@ -272,7 +303,7 @@ class Watcher:
 
     def _restrain(self, block: "Stack") -> None:
         """The model does not learn a fault in a few channels. If more are in alarm, the process has moved."""
-        if not self._grouped:
+        if not self._tuned:
             self._group()
         if self.residuals.room >= 0:
             self.residuals.replace(block, self.alarms.channels())
@@ -281,30 +312,30 @@ class Watcher:
         due = self.ranges.due(rows)
         if self.left:
             self._commission(rows)
-        elif self.unsettled or self.settling:
-            self._count_down(rows)
-        elif due:
+            return
+        if due or 0 < self.unsettled <= rows:
             self._lesson()
+        if self.unsettled or self.settling:
+            self._count_down(rows)
 
     def _commission(self, rows: int) -> None:
         ranges, before = self.ranges, self.left
         self.left = max(0, before - rows)
         if self.left <= self.commission // 2 < before:
-            kernels.current().clear(ranges.residual.peaks, BITS)  # the first half met a poor model
+            for side in HIGH, LOW:  # the first half met a poor model
+                kernels.current().clear(monitor.current().vector(ranges.table, PEAKS + side + RESIDUAL), BITS)
         if not self.left:
             ranges.epoch_left += ranges.since + 1
             ranges.learn(0)
-            ranges.tune(self.sensitivity)
+            self.tune()
             for channel in range(self.n_channels):
-                self.homeless.add(channel)
+                ranges.home[channel] = NO_HOME
                 self.settling[channel] = SETTLING_ROWS
                 if ranges.modes[channel] != LOST:
                     self._settled(channel)
             self.tell("commissioned")
 
     def _count_down(self, rows: int) -> None:
-        if self.ranges.due(0) or 0 < self.unsettled <= rows:
-            self._lesson()
         if 0 < self.unsettled <= rows:
             self.regroup()
         self.unsettled = max(0, self.unsettled - rows)
@@ -312,39 +343,37 @@ class Watcher:
             if self.ranges.modes[channel] != LOST:
                 self.settling[channel] -= rows
                 if self.settling[channel] <= 0:
-                    self.ranges.take_in(channel)
+                    self.ranges.pace(channel, 1, True)
                     self._settled(channel)
 
     def _settled(self, channel: int) -> None:
-        homeless = channel in self.homeless
-        if homeless:
-            self.homeless.remove(channel)
+        if self.ranges.home[channel] == NO_HOME:
             self.sensors.excuse(channel, self.ranges.age)
         del self.settling[channel]
-        self.ranges.mark(channel, homeless)
+        self.ranges.mark(channel)
         self.regroup()
 
     def _lesson(self) -> None:
-        ranges, alarms = self.ranges, self.alarms
+        ranges, alarms, above = self.ranges, self.alarms, monitor.current().above
         for alarm in alarms.open:
             alarms.hold_back(alarm, IN_ALARM)
         for channel in self.sensors.lost:
             ranges.pace(channel, 0)
         for channel in self.settling:
-            ranges.take_in(channel)
+            ranges.pace(channel, 1, True)
         if ranges.learn(0 if self.learning == "frozen" else 1):
             alarms.forgive()
-        ranges.tune(self.sensitivity)
-        for channel in set(monitor.current().above(ranges.value.edges, ranges.told)):
-            self._creep(channel)
+        self.tune()
+        for channel in set(above(ranges.table, HIGH, TOLD) + above(ranges.table, LOW, TOLD + 1)):
+            if channel not in self.settling:
+                self._creep(channel)
         alarms.lately = alarms.channels()
 
     def _creep(self, channel: int) -> None:
         ranges = self.ranges
-        low, high = ranges.usual(ranges.value, channel)
-        edge = high if high > kernels.current().get(ranges.told, 0, channel) else low
-        value = ranges.in_units(ranges.value, channel, edge)
-        known = channel in self.settling or channel in self.alarms.lately  # an alarm has said more than this would
-        if not known and abs(value - ranges.home[channel]) > _STEP_ROOM * self.sensors.steps[channel]:
-            self.tell("creep", channel, value=value, by=value - ranges.home[channel])
-        ranges.mark(channel, False)
+        low, high = ranges.usual(VALUE, channel)
+        (value,) = ranges.in_units(VALUE, channel, high if high > ranges.get(TOLD, channel) else low)
+        by, known = value - ranges.home[channel], channel in self.alarms.lately  # an alarm says more than this would
+        if not known and abs(by) > _STEP_ROOM * self.sensors.steps[channel]:
+            self.tell("creep", channel, value=value, by=by)
+        ranges.mark(channel)
