@@ -35,7 +35,9 @@ _ROUGH = 0.12  # the unexplained share of the variance from which `sparsity` app
 
 # The model is refreshed each time its age has grown by a quarter, but at least 16 times in a half-life and once in
 # _USUAL_ROWS. In old age it waits until the new rows are 1/128 of all, since smaller steps would be lost in rounding.
-_GROWTH, _PER_HALF_LIFE, _USUAL_ROWS, _OLD_AGE = 2, 16, 2048, 128
+_GROWTH, _PER_HALF_LIFE, _USUAL_ROWS, _OLD_AGE = 4, 16, 1024, 128
+# A refresh costs as much as several blocks of any length. So it also waits for this many, or for half the model's age.
+_LEAST_BLOCKS = 8
 _MOST_ROWS = 16384  # that sums in fixed point can gather and keep their precision
 
 
@@ -80,7 +82,7 @@ class Model:
         self.block: Stack = None
         # A score and a reading take 28 bits between them, so eight of their products add up within 31.
         self._scores = kernel.zeros(n_components, 1, bits_for(self.largest_score, 15))
-        self._fresh = self._projected = False
+        self._fresh = self._projected = self._stretched = False
         self.n_samples_seen_ = self.age = self.gathered = self.refreshes = 0
         self.begin()
 
@@ -105,7 +107,7 @@ class Model:
         if not self._fresh:
             self.see(rows)
         if (scaler.strays or scaler.claims or not self.age) and scaler.admit(rows, self.age + self.gathered):
-            self._interval = 0  # something has changed, and the model should not be slow to hear of it
+            self._interval = self._patience = 0  # something has changed, and the model should not be slow to hear of it
             self.see(rows)
         self.gathered += rows.count
         if not self.age:
@@ -113,7 +115,7 @@ class Model:
         self._measure(restrain)
         self.gather(rows)
         self._fresh = not restrain
-        if self.gathered >= self._interval:
+        if self.gathered >= self._interval and self.gathered >= min(self._patience, _LEAST_BLOCKS * rows.count):
             self.refresh()
 
     def gather(self, rows: "Rows") -> None:
@@ -121,10 +123,11 @@ class Model:
 
     def begin(self) -> None:
         """Starts to gather for the next refresh."""
-        usual = min(_USUAL_ROWS, int((self.half_life or _OLDEST) / _PER_HALF_LIFE))
-        memory = min(self.age, int(self.half_life or _OLDEST))
-        self._interval = min(self.age // _GROWTH, max(usual, memory // _OLD_AGE), _MOST_ROWS)
-        most = max(self._interval, self.gathered) + MAX_BLOCK
+        age, half_life = self.age, int(self.half_life or _OLDEST)
+        longest = min(half_life // _PER_HALF_LIFE, _MOST_ROWS)
+        self._interval = min(age // _GROWTH, max(_USUAL_ROWS, min(age, half_life) // _OLD_AGE), longest)
+        self._patience = min(age // 2, _LEAST_BLOCKS * MAX_BLOCK, longest)
+        most = max(self._interval, self._patience, self.gathered) + MAX_BLOCK
         self.scaler.begin(most)
         kernels.current().clear(self.products, bits_for(most * LIMIT * self.largest_score))
 
@@ -192,11 +195,13 @@ class Model:
         """Takes in what has been gathered, which must be something."""
         kernel, rows, half_life = kernels.current(), self.gathered, self.half_life
         share = max(EAGER * rows / (self.age + EAGER * rows), forgotten(EAGER * rows, half_life))
+        self._restore_energies()
         kernel.blend(self.moments, self.products, share / rows, share)
+        self._read_basis()
         self.total += share * (sum(kernel.unpack(self.squares)) / rows - self.total)
         half_life = half_life and max(half_life, _SCALE_HALF_LIFE)
         self.scaler.survey(rows, max(rows / (self.age + rows), forgotten(rows, half_life)))
-        self._read_basis()
+        self._restore_energies()
         self._sparsify()
         self.steady = None
         # From three half-lives on, forgetting sets every share.
@@ -209,8 +214,20 @@ class Model:
         """Takes what has been learned of a channel to its new scale."""
         kernel, gain, self._fresh = kernels.current(), min(gain, _MOST_GAIN), False
         if self.age:
-            self.total = max(0.0, self.total + (gain - 1) * kernel.get(self.scaler.variance, 0, channel))
+            self._stretched = True
+            self.total = max(0.0, self.total + (gain * gain - 1) * kernel.get(self.scaler.variance, 0, channel))
             kernel.amplify(self.moments, channel, gain, 0, [0] * self.n_components, LIMIT * self.largest_score)
+
+    def _restore_energies(self) -> None:
+        """New scales have stretched each vector of `moments`. A variance grows as the square, so they do so again."""
+        if self._stretched:
+            kernel, before, self._stretched = kernels.current(), self.variances, False
+            self._read_basis()
+            stretches = [new / old if old else 1.0 for new, old in zip(self.variances, before)]
+            for i, stretch in enumerate(stretches):
+                vector = kernel.vector(self.moments, i)
+                kernel.blend(vector, vector, 0, 1 - stretch)
+            self.variances = [variance * stretch for variance, stretch in zip(self.variances, stretches)]
 
     def _sparsify(self) -> None:
         kernel = kernels.current()

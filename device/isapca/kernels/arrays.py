@@ -71,6 +71,11 @@ def amplify(stack: "Stack", element: int, gain: float, shift: float, signs: "Seq
     values[:] = np.clip(values * gain + np.array(signs) * shift, -limit, limit)
 
 
+def vector(stack: "Stack", index: int) -> "Stack":
+    """One vector as a stack that shares its memory."""
+    return stack[index : index + 1]
+
+
 def stride(length: int) -> int:
     """How far apart the vectors are in what `fixed` gives."""
     return length

@@ -88,6 +88,13 @@ def amplify(stack: Stack, element: int, gain: float, shift: float, signs: "Seque
         element += stack.stride
 
 
+def vector(stack: Stack, index: int) -> Stack:
+    view = Stack(0, stack.length, stack.bits)
+    view.data = memoryview(stack.data)[index * stack.stride :]  # type: ignore[assignment]
+    view.count, view.size = 1, stack.stride
+    return view
+
+
 def fixed(stack: Stack, bits: int) -> array:
     return stack.data
 

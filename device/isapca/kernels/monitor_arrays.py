@@ -92,11 +92,6 @@ def above(stack: "Stack", vector: int, bounds: int) -> "list[int]":
     return np.nonzero(stack[vector] > stack[bounds])[0].tolist()
 
 
-def vector(stack: "Stack", index: int) -> "Stack":
-    """One vector as a stack that shares its memory."""
-    return stack[index : index + 1]
-
-
 def energy(series: "Stack") -> float:
     """The sum of squares."""
     flat = series.flatten()

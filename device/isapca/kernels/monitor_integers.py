@@ -47,13 +47,6 @@ def above(stack: "Stack", vector: int, bounds: int) -> "list[int]":
     return _above(stack.data, vector * stack.stride, bounds * stack.stride, stack.length)
 
 
-def vector(stack: "Stack", index: int) -> "Stack":
-    view = integers.zeros(0, stack.length, stack.bits)
-    view.data = memoryview(stack.data)[index * stack.stride :]  # type: ignore[assignment]
-    view.count, view.size = 1, stack.stride
-    return view
-
-
 def energy(series: "Stack") -> float:
     return ldexp(_energy(series.data, series.size, SPARE_BITS), 6 - 2 * BLOCK_BITS)
 

@@ -1,7 +1,6 @@
 """Turns high scores into an alarm for each channel, and says what is wrong with it."""
 
 from isapca import kernels
-from isapca.kernels import monitor
 from isapca.kernels.monitor import GROUP, LEVEL, RESIDUAL, ROUGHNESS, SCORE, VALUE
 from isapca.monitor.sensors import column
 
@@ -117,7 +116,7 @@ class Alarms:
     def _oddness(self, channel: int) -> float:
         """How much of the block's mean squared error goes away if this channel alone is corrected."""
         watcher = self._watcher
-        total = sum(kernels.current().unpack(monitor.current().vector(watcher.series, channel)))
+        total = sum(kernels.current().unpack(kernels.current().vector(watcher.series, channel)))
         return total * total / watcher.residuals.share(channel)
 
     def _plain_fault(self, rows: "Rows", channel: int) -> str:

@@ -1,7 +1,7 @@
 """What the other channels cannot explain of each, with those that are not to be trusted left out of the explaining."""
 
 from isapca import kernels
-from isapca.kernels import BLOCK_BITS, LIMIT, UNIT_BITS, bits_for, monitor
+from isapca.kernels import BLOCK_BITS, LIMIT, UNIT_BITS, bits_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Residuals:
         """A suspect's error would show in full, so it is cut to its usual share."""
         kernel = kernels.current()
         for channel, (loadings, share) in self._suspects.items():
-            row = monitor.current().vector(values, channel)
+            row = kernel.vector(values, channel)
             kernel.subtract(row, loadings, self._scores)
             kernel.blend(row, row, 0, 1 - share)
 
@@ -57,7 +57,7 @@ class Residuals:
         self._project(block)
         for channel in channels:
             if channel in self._suspects:
-                row = monitor.current().vector(block, channel)
+                row = kernel.vector(block, channel)
                 kernel.clear(row, BLOCK_BITS)
                 kernel.subtract(row, self._suspects[channel][0], self._scores)
                 kernel.blend(row, row, 0, 2)  # negates it

@@ -4,7 +4,6 @@ import sys
 from array import array
 
 from isapca import kernels, models
-from isapca.kernels import monitor
 from isapca.kernels.monitor import BITS, FAR, LEVEL, LOW, RESIDUAL, VECTORS
 from isapca.monitor.alarms import Alarm
 from isapca.monitor.watcher import ALARM, COUNTS, VERSION
@@ -111,6 +110,6 @@ def _change_model(watcher: "Watcher") -> None:
     """A residual's range belongs to the model that it was learned on. The others hold on any."""
     ranges, rows = watcher.ranges, watcher.commission
     for vector in range(RESIDUAL, LEVEL, LOW):
-        kernels.current().clear(monitor.current().vector(ranges.table, vector), BITS)
+        kernels.current().clear(kernels.current().vector(ranges.table, vector), BITS)
     ranges.age = min(ranges.age, max(watcher.model.n_samples_seen_, rows))
     watcher.unsettled, ranges.epoch_left = rows, min(ranges.epoch_left, rows)

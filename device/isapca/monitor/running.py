@@ -1,7 +1,6 @@
 """Tells whether a machine is running."""
 
 from isapca import kernels
-from isapca.kernels import monitor
 from isapca.kernels.monitor import BITS, LEVEL, TOLD
 
 TYPE_CHECKING = False
@@ -31,7 +30,7 @@ class RunCondition:
         for alarm in watcher.limits.alarms if watcher.limits else ():
             alarm.rows *= alarm.raised
         for vector in () if watcher.alarms.open else range(LEVEL, TOLD):
-            kernels.current().clear(monitor.current().vector(watcher.ranges.table, vector), BITS)
+            kernels.current().clear(kernels.current().vector(watcher.ranges.table, vector), BITS)
 
     def _stopped(self, rows: "Rows", before: bool) -> bool:
         """Whether it is stopped or settling in any of these rows. A missing reading leaves things as `before`."""

@@ -323,7 +323,7 @@ class Watcher:
         self.left = max(0, before - rows)
         if self.left <= self.commission // 2 < before:
             for side in HIGH, LOW:  # the first half met a poor model
-                kernels.current().clear(monitor.current().vector(ranges.table, PEAKS + side + RESIDUAL), BITS)
+                kernels.current().clear(kernels.current().vector(ranges.table, PEAKS + side + RESIDUAL), BITS)
         if not self.left:
             ranges.epoch_left += ranges.since + 1
             ranges.learn(0)
