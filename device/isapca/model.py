@@ -26,7 +26,8 @@ PAPER_KEYS, PAPER_DEFAULTS = ("alpha", "lam", "eta"), (0.95, 0.05, 0.005)
 _SCALE_HALF_LIFE = 4096  # rows, at least: a scale that follows a quiet spell makes noise look like signal
 _OLDEST = 1 << 29  # rows of age that stay a small integer on a board
 _START_STEPS = 3  # extra power steps on the first block
-EAGER = 1.5  # a power step goes only part of the way, so new rows count this much more for the basis to keep up
+# A power step goes only part of the way, so for the basis to keep up, new rows count for more and old ones for less.
+_EAGER, _FORGETFUL = 1.5, 2
 _LEAST_UNEXPLAINED = 1e-4  # rounding hides less
 # Turning changes what scores mean. So the pull towards sparse loadings weakens once refreshes are this many rows apart.
 _TURN_ROWS, _LEAST_PULL = 256, 0.25
@@ -44,6 +45,11 @@ _MOST_ROWS = 16384  # that sums in fixed point can gather and keep their precisi
 def forgotten(rows: float, half_life: "float | None") -> float:
     """The share of an exponential average that `rows` new rows replace."""
     return 1 - 0.5 ** (rows / half_life) if half_life else 0.0
+
+
+def eager_share(rows: int, age: int, half_life: "float | None") -> float:
+    """The share of the subspace's average that new rows replace, after `age` others."""
+    return max(_EAGER * rows / (age + _EAGER * rows), forgotten(_FORGETFUL * rows, half_life))
 
 
 class Model:
@@ -107,7 +113,7 @@ class Model:
         if not self._fresh:
             self.see(rows)
         if (scaler.strays or scaler.claims or not self.age) and scaler.admit(rows, self.age + self.gathered):
-            self._interval = self._patience = 0  # something has changed, and the model should not be slow to hear of it
+            self.hurry()
             self.see(rows)
         self.gathered += rows.count
         if not self.age:
@@ -117,6 +123,10 @@ class Model:
         self._fresh = not restrain
         if self.gathered >= self._interval and self.gathered >= min(self._patience, _LEAST_BLOCKS * rows.count):
             self.refresh()
+
+    def hurry(self) -> None:
+        """Something has changed, so the model is refreshed with the next block."""
+        self._interval = self._patience = 0
 
     def gather(self, rows: "Rows") -> None:
         kernels.current().cross(self.project(rows), self.block, self.products)
@@ -194,7 +204,7 @@ class Model:
     def refresh(self) -> None:
         """Takes in what has been gathered, which must be something."""
         kernel, rows, half_life = kernels.current(), self.gathered, self.half_life
-        share = max(EAGER * rows / (self.age + EAGER * rows), forgotten(EAGER * rows, half_life))
+        share = eager_share(rows, self.age, half_life)
         self._restore_energies()
         kernel.blend(self.moments, self.products, share / rows, share)
         self._read_basis()

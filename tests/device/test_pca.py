@@ -194,7 +194,7 @@ def test_long_updates_poll():
     idle = kernel.poll
     kernels.set_poll(lambda: calls.append(1))
     try:
-        source.train(pca, 4)
+        source.train(pca, 16)
     finally:
         kernels.set_poll(idle)
     assert calls

@@ -186,7 +186,7 @@ def _learn(p: ptr32, row: int, signal: int, share: int, forgetting: int, spare: 
             if gap < 0:
                 p[0] += (gap >> 12) * forgetting + (((gap & 4095) * forgetting + 2048) >> 12)
             p[recent] = 0
-        p = ptr32(int(p) + (4 if i + 1 - row else 4 + 4 * row * int(LOW - 1)))  # from the high side to the low
+        p = ptr32(int(p) + (4 if i + 1 - row else 4 + 4 * row * (int(LOW) - 1)))  # from the high side to the low
 
 
 @micropython.viper

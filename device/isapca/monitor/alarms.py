@@ -50,7 +50,7 @@ class Alarms:
         self.open: list[Alarm] = []
         self.spent: dict[int, float] = {}
         self.lately: list[int] = []  # the channels that have been in alarm since the last lesson
-        self._hush, self._waited = 0, False
+        self._hush, self._waited, self._learned_at = 0, False, -2 * HUSH_ROWS
 
     def channels(self) -> "list[int]":
         return [alarm.channel for alarm in self.open]
@@ -145,12 +145,15 @@ class Alarms:
             self._end(alarm)
         elif alarm.raised:
             held = HELD * alarm.rows >= self._patience() or self.spent.get(channel, 0) >= 1
-            learned = held and self._spent(alarm) >= 1
+            # A state that shows in many channels is learned by all of them.
+            joins = 0 <= watcher.slot - self._learned_at <= HUSH_ROWS and watcher.residuals.room < len(watcher.settling)
+            learned = joins or (held and self._spent(alarm) >= 1)
             if not alarm.moved and (learned or alarm.rows >= MOVED_ROWS):
                 alarm.moved = True
                 watcher.tell("moved", channel, rows=alarm.rows, peak=round(alarm.peak, 2))
             if learned:
                 self.spent.pop(channel, None)
+                self._learned_at = self._learned_at if joins else watcher.slot
                 self.close(alarm, "learned")
                 watcher.settle(channel)
 

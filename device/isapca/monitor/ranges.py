@@ -12,6 +12,8 @@ from isapca.kernels.monitor import (
     HIGH,
     LOW,
     PEAKS,
+    RECENT,
+    RESIDUAL,
     RESOLUTION,
     SCORE_BITS,
     SETTLING,
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
 # For the value, the residual and the roughness: the smoothing (over 2**n groups), the margin on either side (in widths
 # of the range), the least margin (in 64ths of the channel's standard deviation), and the share of an unused range that
 # is forgotten in an epoch. A residual's range depends on the model, and forgets as that improves.
-SMOOTHING, MARGIN, FLOOR, FORGETTING = (2, 3, 4), (0.41, 0.68, 0.2), (4, 2, 5), (0.125, 0.85, 0.125)
+SMOOTHING, MARGIN, FLOOR, FORGETTING = (2, 3, 4), (0.41, 0.67, 0.22), (4, 2, 4), (0.125, 0.85, 0.125)
 LEANING = 0.95  # a value's limits lean away from its mean: the side with the long tail is where the next record will be
 
 YOUTH = 570  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
@@ -143,6 +145,16 @@ class Ranges:
         self.put(TOLD, channel, max(limits[1], 2 * high - start))
         self.put(TOLD + 1, channel, max(-limits[0], start - 2 * low))
         kernels.current().poll()
+
+    def renew_residuals(self) -> None:
+        """Lets this epoch forget the residuals so far. It goes on long enough to meet the usual states again."""
+        self.clear_residuals(RECENT)
+        self.epoch_left = max(self.epoch_left, self.age // 4)
+
+    def clear_residuals(self, field: int) -> None:
+        kernel = kernels.current()
+        for side in HIGH, LOW:
+            kernel.clear(kernel.vector(self.table, field + side + RESIDUAL), BITS)
 
     def extent(self, channel: int, gain: float, shift: float) -> float:
         """How far a channel's values would reach from the origin, in other coordinates."""

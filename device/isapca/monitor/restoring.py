@@ -4,7 +4,7 @@ import sys
 from array import array
 
 from isapca import kernels, models
-from isapca.kernels.monitor import BITS, FAR, LEVEL, LOW, RESIDUAL, VECTORS
+from isapca.kernels.monitor import FAR, HIGH, PEAKS, RECENT, VECTORS
 from isapca.monitor.alarms import Alarm
 from isapca.monitor.watcher import ALARM, COUNTS, VERSION
 
@@ -109,7 +109,7 @@ def _adopt_coordinates(watcher: "Watcher", state: "State") -> None:
 def _change_model(watcher: "Watcher") -> None:
     """A residual's range belongs to the model that it was learned on. The others hold on any."""
     ranges, rows = watcher.ranges, watcher.commission
-    for vector in range(RESIDUAL, LEVEL, LOW):
-        kernels.current().clear(kernels.current().vector(ranges.table, vector), BITS)
+    for field in HIGH, PEAKS, RECENT:
+        ranges.clear_residuals(field)
     ranges.age = min(ranges.age, max(watcher.model.n_samples_seen_, rows))
     watcher.unsettled, ranges.epoch_left = rows, min(ranges.epoch_left, rows)

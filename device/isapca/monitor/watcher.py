@@ -4,7 +4,6 @@ from isapca import kernels, models
 from isapca.kernels import BLOCK_BITS, monitor
 from isapca.kernels.monitor import (
     ALARMED,
-    BITS,
     FAR,
     GROUP,
     HIGH,
@@ -322,8 +321,7 @@ class Watcher:
         ranges, before = self.ranges, self.left
         self.left = max(0, before - rows)
         if self.left <= self.commission // 2 < before:
-            for side in HIGH, LOW:  # the first half met a poor model
-                kernels.current().clear(kernels.current().vector(ranges.table, PEAKS + side + RESIDUAL), BITS)
+            ranges.clear_residuals(PEAKS)  # the first half met a poor model
         if not self.left:
             ranges.epoch_left += ranges.since + 1
             ranges.learn(0)
@@ -337,6 +335,8 @@ class Watcher:
 
     def _count_down(self, rows: int) -> None:
         if 0 < self.unsettled <= rows:
+            self.ranges.renew_residuals()  # they met a model that had not learned the new state
+            self.model.hurry()
             self.regroup()
         self.unsettled = max(0, self.unsettled - rows)
         for channel in list(self.settling):

@@ -13,8 +13,9 @@ def error(decoded, rows):
 
 @pytest.mark.parametrize("size", [1, 3, 20, 32, 256])
 def test_any_block_size_comes_back_close_to_the_noise(trip, process, size):
-    rows = process(700)
-    assert error(trip(rows, size=size).values, rows) < 0.2
+    rows = process(1800)
+    values = trip(rows, size=size).values
+    assert error(values[:1024], rows[:1024]) < 0.35 and error(values[1024:], rows[1024:]) < 0.16
 
 
 def test_scores_are_far_smaller_than_float32_scores(trip, process):
@@ -140,7 +141,7 @@ def test_the_papers_rule_and_a_new_model_on_a_live_stream(trip, process):
     sent.pca = models.create(3, 10)
     sent.add(rows[320:])
     assert [block.scores.shape[1] for block in sent.blocks] == [2] * 10 + [3] * 10
-    assert error(sent.values, rows) < 0.25
+    assert error(sent.values, rows) < 0.35  # both models are young
 
 
 def test_missed_slots_are_reported_and_times_are_right(trip, process):

@@ -9,7 +9,7 @@ from scipy.linalg import eigh
 from sklearn.decomposition import PCA, IncrementalPCA, MiniBatchDictionaryLearning, SparsePCA
 from sklearn.exceptions import ConvergenceWarning
 
-from isapca.model import EAGER, forgotten
+from isapca.model import eager_share, forgotten
 from isapca.models import QUICK
 from isapca.tracker import MEAN_HALF_LIFE
 
@@ -86,7 +86,7 @@ class Forgetful:
         recency = (1 - forgotten(1, quick)) ** np.arange(count)[::-1]
         self.mean += max(count / self.seen, forgotten(count, quick)) * (recency @ centred) / recency.sum()
         if self.k:
-            share = max(EAGER * count / (self.seen - count + EAGER * count), forgotten(EAGER * count, self.half_life))
+            share = eager_share(count, self.seen - count, self.half_life)
             self.covariance = (1 - share) * self.covariance + share / count * centred.T @ centred
             self.components = eigh(self.covariance, subset_by_index=(channels - self.k, channels - 1))[1].T
 
