@@ -5,12 +5,12 @@ import pytest
 from tools import budget, runtimes
 
 BUDGET = {
-    "modules": 49,
-    "lines": 5_900,
-    "bytes of code for an RP2040": 92_000,
-    "bytes of code for an ESP32": 94_500,
-    "bytes of heap at d=8": 175_000,
-    "bytes of heap at d=128": 279_000,
+    "modules": 50,
+    "lines": 5_950,
+    "bytes of code for an RP2040": 92_600,
+    "bytes of code for an ESP32": 94_800,
+    "bytes of heap at d=8": 178_500,
+    "bytes of heap at d=128": 279_300,
     "bytes of garbage a block at d=8": 6_500,
 }
 

@@ -26,6 +26,7 @@ from isapca_sim.feeder import Feeder, check_bounds
 from isapca_sim.ports import PtyConsole, SocketConsole
 
 Table = dict[str, Any]
+FLASH_BYTES = 1_200_000  # about what a Pico has free once the firmware is on it
 
 
 class _Pins:
@@ -37,6 +38,11 @@ class _Pins:
 
     def pin(self, number: int | str) -> Callable[[int], None]:
         return lambda level: self.levels.__setitem__(number, bool(level))
+
+
+class Flash(Storage):
+    def free(self) -> int:
+        return FLASH_BYTES - sum(file.stat().st_size for file in Path(self.path("")).glob("*"))
 
 
 class VirtualBoard:
@@ -125,7 +131,7 @@ class VirtualBoard:
 
     def start(self, console: Any, hardware: Any = None) -> Node:
         """Powers the board up on a console of the caller's, who then calls `advance`."""
-        storage = Storage(self.storage) if self.storage else None
+        storage = Flash(self.storage) if self.storage else None
         self.node = node = Node(self._open_sampler, obey, hardware or self._pins, console, storage, self.name)
         node.about.update(self.about)
         flashed = crc32(json.dumps(self.config, sort_keys=True).encode())

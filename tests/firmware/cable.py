@@ -12,6 +12,7 @@ from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Event, Gap
 from isapca_host.provision.changing import checked_change
+from isapca_host.stream.backlog import Backlog
 from isapca_host.stream.receiver import Receiver
 from isapca_sim.board import VirtualBoard
 from isapca_sim.chips import SimulatedClock
@@ -23,7 +24,15 @@ EXACT = {"max_error": BOUND, "monitor": {"enabled": False}}
 
 class Host:
     def __init__(self):
-        self.receiver, self.decoder, self.items = Receiver(), Decoder(), []
+        self.receiver, self.decoder, self.items, self.run = Receiver(), Decoder(), [], 0
+
+    def feed(self, data, node):
+        """As `Board.read`. Returns the receipt."""
+        raw = self.receiver.feed(data)
+        if raw and self.run != self.receiver.run:
+            self.run, raw = self.receiver.run, Backlog(node.backlog.state()).frame() + raw
+        self.items += self.decoder.feed(raw)
+        return self.receiver.receipt(self.decoder.place)
 
     def of(self, kind):
         return [item for item in self.items if isinstance(item, kind)]
@@ -35,13 +44,13 @@ class Host:
     def slots(self):
         return np.concatenate([block.slots for block in self.of(Block)] or [np.zeros(0, int)])
 
-    def assert_true_to(self, rows):
-        """No row is wrong or comes twice, and every row between the first and the last that is absent is counted."""
+    def assert_true_to(self, rows, first=0):
+        """No row is wrong or comes twice, and every row from `first` to the last that is absent is counted."""
         slots = self.slots
         assert (np.diff(slots) > 0).all()
         values = np.vstack([block.values for block in self.of(Block)])
         assert abs(values - rows.astype("f4")[slots]).max() <= BOUND
-        absent = slots[-1] - slots[0] + 1 - len(slots)
+        absent = slots[-1] - first + 1 - len(slots)
         assert sum(gap.rows for gap in self.of(Gap)) == absent == self.decoder.health.lost_rows
 
 
@@ -59,7 +68,7 @@ class Rig:
         self.board = VirtualBoard([self.rows], names or plant.names, period=0.01, config=config, storage=storage)
         self.node = self.board.start(self, self)
         if buffer:
-            self.node.link.outbox.__init__()
+            self.node.link.outbox.size = 0
             self.node.link.outbox.allocate(buffer)
 
     def pin(self, number):
@@ -80,8 +89,7 @@ class Rig:
                 pass
             data, self.to_host = self.to_host, b""
             if self.host and self.open:
-                self.host.items += self.host.decoder.feed(self.host.receiver.feed(data))
-                self.host.receiver.confirm()
+                self.host.receiver.confirmed = self.host.feed(data, self.node)
                 self.to_board += self.mangle(self.host.receiver.acknowledgement(self.clock.seconds))
         return self
 
@@ -91,7 +99,7 @@ class Rig:
         while self.node.serve():
             pass
         data, self.to_host = self.to_host, b""
-        self.host.items += self.host.decoder.feed(self.host.receiver.feed(data))
+        self.host.feed(data, self.node)
         reply = self.host.receiver.replies.pop()
         return *struct.unpack_from(control.PART_LAYOUT, reply)[2:], reply[control.PART_SIZE :]
 

@@ -54,10 +54,10 @@ def test_a_fault_with_no_host_then_a_power_cut_then_a_host_hours_later(tmp_path)
     rig.clock.sleep(3 * 3600_000)
     rig.host = Host()
     rig.run(5)
-    old, new, *_ = rig.host.events("alarm")
+    old, new, *_ = sorted(rig.host.events("alarm"), key=lambda event: not event.uncertain)
     assert old.uncertain and 1500 <= old.slot < 1540 and old.details["channels"][0] == "bearing_temp"
-    evidence = rig.host.of(Evidence)[0]
-    assert evidence.uncertain and (evidence.values == rows.astype("f4")[evidence.slots]).all()
+    [evidence] = [evidence for evidence in rig.host.of(Evidence) if evidence.uncertain]
+    assert (evidence.values == rows.astype("f4")[evidence.slots]).all()
     # The fault was not learned: it alarms again at once, and the host hears that it lasted.
     assert not new.uncertain and new.slot < 64 and rig.host.events("moved")
     assert rig.host.events("alarm_end")[0].details["cause"] == "learned"

@@ -105,15 +105,48 @@ def test_the_next_host_goes_on_where_the_last_one_left():
     rig.to_board += first.receiver.farewell()
     rig.host = None
     rig.run(10).host = Host()
-    rig.run(25).host.assert_true_to(rig.rows)
+    rig.run(25).host.assert_true_to(rig.rows, len(first.slots))
     assert [*first.slots, *rig.host.slots] == list(range(4000))
 
 
-def test_a_host_that_joins_after_one_was_killed_decodes_at_once():
-    rig = Rig().run(10)
-    rig.host = Host()
-    rig.run(1.5).host.assert_true_to(rig.rows)
-    assert rig.host.slots[0] < 1100
+@pytest.mark.parametrize("pause", [0, 1, 10])
+@pytest.mark.parametrize("seconds", [10, 27])
+def test_a_host_that_joins_after_one_was_killed_gets_the_next_row(seconds, pause):
+    rig = Rig().run(seconds)
+    first = rig.host
+    rig.to_board += first.receiver.acknowledgement(rig.clock.seconds + 1)
+    rig.host = None
+    rig.run(pause).host = Host()
+    assert [*first.slots, *rig.run(43 - seconds - pause).host.slots] == list(range(4000))
+    assert not rig.host.of(Gap) and [len(host.events("end")) for host in (first, rig.host)] == [0, 1]
+
+
+@pytest.mark.parametrize("pause", [0.5, 25])
+def test_the_next_host_counts_the_rows_that_a_small_buffer_no_longer_has(pause):
+    rig = Rig(buffer=2048).run(10)
+    first = rig.host
+    rig.to_board += first.receiver.acknowledgement(rig.clock.seconds + 1)
+    rig.host = None
+    rig.run(pause).host = Host()
+    rig.run(5).host.assert_true_to(rig.rows, len(first.slots))
+    assert rig.host.of(Gap)[0].slot == len(first.slots)
+
+
+def test_a_first_host_counts_the_rows_that_the_buffer_has_dropped():
+    rig = Rig(buffer=2048)
+    rig.host = None
+    rig.run(30).host = Host()
+    rig.run(5).host.assert_true_to(rig.rows)
+    assert rig.host.decoder.health.lost_rows > 2000
+
+
+def test_nothing_is_counted_after_a_host_that_left_no_bookmark():
+    rig = Rig(buffer=2048).run(10)
+    receiver, rig.host = rig.host.receiver, None
+    receiver.confirmed = receiver.receipt()._replace(position=rig.run(1).node.link.outbox.head)
+    rig.to_board += receiver.farewell()
+    rig.run(20).host = Host()
+    assert len(rig.run(5).host.slots) and not rig.host.of(Gap)
 
 
 @pytest.mark.parametrize("skipped", [0, 1, 777, 5000])
@@ -123,7 +156,7 @@ def test_a_host_that_only_listens_can_join_anywhere(skipped):
     rig.run(42)
     host = Host()
     host.items = host.decoder.feed(b"".join(heard)[skipped:])
-    host.assert_true_to(rig.rows)
+    host.assert_true_to(rig.rows, host.slots[0])
     first = len([item for item in Decoder().feed(b"".join(heard)[:skipped]) if isinstance(item, Block)])
     assert host.slots[0] <= 32 * (first + 33) and host.slots[-1] == 3999
 

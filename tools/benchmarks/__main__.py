@@ -15,7 +15,7 @@ def main() -> None:
     runs = [["estimator", *data], ["monitor", "speed"], ["datasets"], ["commands"], ["streaming", "decode"], ["views"]]
     runs += [["compression", *data]] if data else []
     runs += [[topic, image] for image in args.image for topic in ("board", "library", "sensors", "rates")]
-    runs += [["reduce"], ["streaming", "fleet"], ["soak"]] if args.long else []
+    runs += [["reduce"], ["streaming", "fleet"], ["soak"], ["alone"]] if args.long else []
     failed = []
     for topic, *words in runs:
         print(f"\n## {topic} {' '.join(words)}\n", flush=True)

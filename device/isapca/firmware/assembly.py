@@ -72,6 +72,7 @@ def start(node: "Node", settings: "Table", states: "Table | None" = None) -> Non
             node.storage.prepare()
     except OSError as error:
         node.storage_failed(error)
+    node.backlog.begin(journal.boot, sampler.period)
     _share_poll(sampler.poll)
 
 
@@ -156,7 +157,7 @@ def _adopt(node: "Node", pipeline: Pipeline, settings: "Table") -> None:
         if node.alarm_pin:
             node.alarm_pin(False)
         node.alarm_pin = pin
-    node.settings = settings
+    node.settings, node.backlog.share = settings, settings["flash_buffer"]
     node.checkpoint_rows = int(settings["checkpoint"] / sampler.period)
     node.checkpoint_slot = sampler.slot + node.checkpoint_rows
     sampler.limit_wait(settings["max_wait"])

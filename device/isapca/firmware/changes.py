@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 _FLASHED = "version board sensor i2c buffer kernels"
 _RESTARTING = "rate batch_size name"
-_LIVE = "max_error max_wait checkpoint watchdog monitor.pin"  # these leave the model and the monitor as they are
+# These leave the model and the monitor as they are.
+_LIVE = "max_error max_wait checkpoint flash_buffer watchdog monitor.pin"
 _PARTS = "model", "monitor"
 
 

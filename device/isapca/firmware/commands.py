@@ -17,6 +17,8 @@ def obey(node: "Node", request: "Table") -> "Table":
     name = request.get("do")
     if name == "info":
         return _info(node)
+    if name == "backlog":
+        return node.backlog.state()
     if name != "set" and not node.pipeline:
         raise ValueError("the firmware is not running: %s" % node.fault)
     if name == "restart":
@@ -36,7 +38,7 @@ def obey(node: "Node", request: "Table") -> "Table":
 
 
 def _info(node: "Node") -> "Table":
-    box, runtime, pipeline = node.link.outbox, sys.implementation, node.pipeline
+    box, backlog, runtime, pipeline = node.link.outbox, node.backlog, sys.implementation, node.pipeline
     info = {
         "version": isapca.__version__,
         "revision": REVISION,
@@ -48,7 +50,10 @@ def _info(node: "Node") -> "Table":
         "storage_fault": node.storage_fault,
         "config": node.config,
         "buffer_size": box.size,
-        "buffered": box.head - box.tail,
+        "buffered": box.head - max(box.tail, box.stored),
+        "flash_size": int(backlog.share * backlog.space),
+        "flash_used": backlog.ring.used() if box.stored else 0,
+        "made": box.head - backlog.began,
         "notes_waiting": len(node.journal.entries),
     }
     node.poll()
@@ -60,4 +65,5 @@ def _info(node: "Node") -> "Table":
         info["kernels"], info["kernels_reason"] = kernels.current().NAME, kernels.reason
         info["lost_sensors"], info["learning"] = sampler.lost_sensors(), pipeline.learning
         info["monitor"] = pipeline.monitor and pipeline.monitor.status
+        info["alarms"] = node.alarms()
     return info

@@ -4,7 +4,7 @@ VERSION = 1
 REVISION = 2  # of what a board understands within that version. The first firmware does not say its own
 
 # From the host.
-ACK, ACK_LAYOUT, ACK_SIZE = 65, "<BIQB", 14  # run, position, flags
+ACK, ACK_LAYOUT, ACK_SIZE = 65, "<BIQB", 14  # run, position, flags; then any bookmark
 AGAIN, LEAVING = 1, 2
 PUT, GET, CLOCK = 80, 71, 84  # a part of a request; a call for a part of its reply; a call for the time
 
@@ -13,4 +13,5 @@ MARK, MARK_LAYOUT = 77, "<BBIQIIB"  # version, run, start, length, CRC, whether 
 REPLY, FAULT = 82, 70  # a part of a reply; text that says why the firmware is not running
 
 PART_LAYOUT, PART_SIZE = "<BIII", 13  # request number, offset, total size; then the part's bytes
+TIME_SIZE = 6  # a call for the time may end in the host's own, as Unix milliseconds
 MAX_REQUEST = 1 << 20

@@ -32,8 +32,7 @@ class Journal:
     ) -> None:
         self.boot = self.channels = 0
         self._link, self._storage, self._ms, self._send = link, storage, ms, send
-        numbers = [file[len(_PREFIX) :] for file in (storage.files() if storage else ()) if file.startswith(_PREFIX)]
-        stored = sorted([int(number) for number in numbers if number.isdigit()])
+        stored = storage.numbered(_PREFIX) if storage else []
         self.entries = [_Entry(number) for number in stored]
         self._next = stored[-1] + 1 if stored else 0
         self._writes, self._refilled = ENTRIES, ms()
@@ -69,8 +68,8 @@ class Journal:
             record = None  # a newer version wrote it
         if not record or ("slots" in record["note"] and record["channels"] != self.channels):
             return self._forget(entry)
-        if record["boot"] != self.boot:
-            record["note"]["boot"] = record["boot"]
+        if record["boot"] != self.boot or entry.start >= 0:
+            record["note"]["boot"] = record["boot"]  # which also tells a host that it may have had this one
         entry.start = self._link.outbox.head
         self._send(record["note"])
         entry.end = self._link.outbox.head

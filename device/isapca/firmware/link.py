@@ -7,6 +7,7 @@ from isapca.firmware.control import ACK, ACK_LAYOUT, ACK_SIZE, AGAIN, FAULT, LEA
 from isapca.firmware.outbox import Outbox
 from isapca.platform.clock import MASK
 from isapca.wire import frames
+from isapca.wire.encoder import KEY_BLOCKS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ class Link:
     """Writes frames whenever the console takes them, and keeps them until a host acknowledges them.
 
     `run` tells this stream's positions from those of an earlier start. `answer` gets the host's other payloads, and
-    what it returns is sent ahead of the waiting frames.
+    what it returns is sent ahead of the waiting frames. `bookmark` is what the last host said of how far it had come.
+    It means nothing here, and is kept for the next host.
     """
 
     def __init__(
@@ -37,6 +39,8 @@ class Link:
         self.outbox = Outbox()
         self.run = run
         self.attached = False
+        self.bookmark = b"\0"
+        self.left: Callable[[], object] = int  # called when a host has gone
         self.newcomer = True  # whether the next block must be one that a new host can start from
         self._console, self._ms, self._answer = console, ms, answer
         self._heard = self._complained = ms() - _SILENCE_MS
@@ -61,8 +65,8 @@ class Link:
         if (
             self.newcomer
             or box.head - max(self._after_start, box.tail) > box.size >> 2
-            or (box.lost == box.tail > 0 and not box.starts)
-            or (self._blocks >= _LISTENER_BLOCKS and not self.attached)
+            or (box.lost == box.low > 0 and not box.starts)
+            or self._blocks >= (KEY_BLOCKS if self.attached else _LISTENER_BLOCKS)
         ):
             self.newcomer = False
             self._blocks = 0
@@ -81,7 +85,7 @@ class Link:
         data = self._console.read()
         if not data:
             if self.attached and (self._ms() - self._heard) & MASK > _SILENCE_MS:
-                self.attached, self.newcomer = False, True
+                self._detach()
             return False
         self._line += data
         while (end := self._line.find(b"\n")) >= 0:
@@ -103,48 +107,57 @@ class Link:
 
     def _next(self) -> bool:
         """Chooses what to write next, if there is anything."""
-        start = self.outbox.sent
+        box = self.outbox
         if self._following:
             self._writing, self._following = self._following, b""
         elif self._reply:
             self._writing, self._reply = self._reply, b""
         elif self._beat:
-            self._writing, self._beat = self._mark(start, b""), False
-        elif start == self.outbox.head:
+            self._writing, self._beat = self._mark(b""), False
+        elif box.sent == box.head:
             return False
         elif self.attached:
-            self._writing = self.outbox.take()
-            self._following = self._mark(start, self._writing)
+            self._writing = box.take()
+            self._following = self._mark(self._writing)
         else:
+            box.sent = max(box.sent, box.low)
             # The zero parts the first frame from any text that was printed before it.
-            self._writing, self._following = b"\0", self.outbox.take()
+            self._writing, self._following = b"\0", box.take()
         return True
 
     def _obey(self, frame: bytes) -> None:
-        if len(frame) == ACK_SIZE + _CRC_SIZE and frame[0] == ACK:
-            self._acknowledged(struct.unpack_from(ACK_LAYOUT, frame))
+        if len(frame) >= ACK_SIZE + _CRC_SIZE and frame[0] == ACK:
+            self.acknowledged(frame)
         elif frame and (reply := self._answer(frame[:-_CRC_SIZE])):
             self._reply = frames.control(reply)
 
-    def _acknowledged(self, fields: "tuple[int, ...]") -> None:
-        _, run, position, flags = fields
+    def acknowledged(self, frame: bytes) -> None:
+        _, run, position, flags = struct.unpack_from(ACK_LAYOUT, frame)
         box = self.outbox
         self._heard = self._ms()
         # An empty mark shows a host that the board is alive, and whether the last segment went astray.
         self._beat = position <= box.tail
         if run == self.run and position <= box.head:
+            self.bookmark = frame[ACK_SIZE:-_CRC_SIZE] or (self.bookmark if self._beat else b"")
             box.release(position)
-        elif not box.starts:
-            self.newcomer = True
+        else:
+            box.rewind()
+            self.newcomer |= not box.starts or box.starts[-1] < box.tail
         if flags & LEAVING:
-            self.attached = self._beat = False
-            self.newcomer = True
+            self._detach()
         elif flags & AGAIN or not self.attached:
             self.attached = self._beat = True
             box.sent = box.tail
 
-    def _mark(self, start: int, segment: "bytes | memoryview") -> bytearray:
+    def _detach(self) -> None:
+        self.attached = self._beat = False
+        self.newcomer = True
+        self.outbox.rewind()
+        self.left()
+
+    def _mark(self, segment: "bytes | memoryview") -> bytearray:
         """Made in place, since a board is slow to allocate."""
+        start = self.outbox.sent - len(segment)
         struct.pack_into(_SEGMENT_LAYOUT, self._marking, _SEGMENT_AT, start, len(segment), crc32(segment))
         self._marking[-_CRC_SIZE - 1] = start <= self.outbox.tail
         return frames.seal(self._marking, 0)

@@ -2,7 +2,8 @@
 
 import os
 
-from isapca.firmware.control import CLOCK, PART_SIZE, REPLY
+from isapca.firmware.backlog import Backlog
+from isapca.firmware.control import CLOCK, PART_SIZE, REPLY, TIME_SIZE
 from isapca.firmware.journal import Journal
 from isapca.firmware.link import Link
 from isapca.firmware.requests import Requests
@@ -60,6 +61,7 @@ class Node:
         self._requests = Requests(self._reply)
         self.link = Link(console, self._ms, fresh_number(), self._answer)
         self.journal = Journal(self.link, storage, self._ms, lambda note: self.pipeline.send_note(note))
+        self.backlog = Backlog(self.link, storage, self._ms, self.storage_failed)
         if storage:
             storage.poll = self.poll
 
@@ -82,6 +84,7 @@ class Node:
             self._note(note)
         if self.alarm_pin:
             self.alarm_pin(bool(self.pipeline.monitor and self.pipeline.monitor.alarm))
+        self.backlog.tend(rows.slot + rows.count, rows.slot >= self.checkpoint_slot > 0)
         if rows.slot >= self.checkpoint_slot:
             self.checkpoint()
         if self._requests.number >= 0 and (self._ms() - self._asked) & MASK > _ABANDONED_MS:
@@ -147,6 +150,15 @@ class Node:
             self.announce("storage_failed", reason=describe(error))
         self.storage_fault = describe(error)
 
+    def alarms(self) -> "list[str]":
+        """The channels that are in alarm, oldest first."""
+        monitor = self.pipeline.monitor
+        return [monitor.names[alarm.channel] for alarm in monitor.raised()] if monitor and monitor.alarm else []
+
+    def date(self, unix_ms: int) -> None:
+        """That is the time now."""
+        self.backlog.date(self.pipeline.sampler.slot, unix_ms + self.pipeline.sampler.due_in())
+
     def announce(self, kind: str, **details: object) -> None:
         self.pipeline.sampler.events.append(dict(details, kind=kind, slot=self.pipeline.sampler.slot))
 
@@ -166,6 +178,8 @@ class Node:
             return None
         if payload[0] == CLOCK and self.pipeline:
             sampler = self.pipeline.sampler
+            if len(payload) == PART_SIZE + TIME_SIZE:
+                self.date(int.from_bytes(payload[PART_SIZE:], "little"))
             time = "%d %d %d %r" % (self.journal.boot, sampler.slot, sampler.due_in(), sampler.period)
             return bytes((REPLY,)) + payload[1:PART_SIZE] + time.encode()
         self._asked = self._ms()

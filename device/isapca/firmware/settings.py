@@ -16,6 +16,7 @@ DEFAULTS = {
     "max_wait": 2,
     "checkpoint": "15min",
     "buffer": 0.3,
+    "flash_buffer": 0.5,
     "watchdog": False,
 }
 _NEVER = 1e12  # seconds

@@ -7,10 +7,13 @@ from isapca import packing as codec
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from isapca.firmware.seams import Table
 
 _SIZE = 6  # its place in what `os.stat` gives
+_BLOCK_SIZE, _FREE_BLOCKS = 1, 4  # and theirs in what `os.statvfs` gives
+_LARGEST = 1 << 24  # a board has no more flash than this, though a card may
 
 
 def _nothing(*arguments: object) -> None:
@@ -55,7 +58,7 @@ class Storage:
         for file in name + ".0", name + ".1":
             if file in self.files():
                 self.remove(file + ".aside")
-                self._change(os.rename, self._path(file), self._path(file + ".aside"))
+                self._change(os.rename, self.path(file), self.path(file + ".aside"))
         self._generations[name] = 0
 
     def files(self) -> "list[str]":
@@ -64,26 +67,42 @@ class Storage:
         except OSError:
             return []
 
+    def numbered(self, prefix: str) -> "list[int]":
+        """The numbers that follow `prefix` in the names of files, in order."""
+        numbers = [file[len(prefix) :] for file in self.files() if file.startswith(prefix)]
+        return sorted([int(number) for number in numbers if number.isdigit()])
+
+    def free(self) -> int:
+        """Bytes. Counting them is slow."""
+        try:
+            volume = os.statvfs(self._folder)
+        except OSError:
+            return 0
+        return min(volume[_BLOCK_SIZE] * volume[_FREE_BLOCKS], _LARGEST)
+
     def read(self, file: str) -> "Table | None":
         try:
-            with open(self._path(file), "rb") as stream:
-                return codec.unpack(stream, int(os.stat(self._path(file))[_SIZE]))
+            with open(self.path(file), "rb") as stream:
+                return codec.unpack(stream, int(os.stat(self.path(file))[_SIZE]))
         except (OSError, codec.Damaged):
             return None
 
     def write(self, file: str, state: "Table") -> None:
+        self.write_pieces(file, codec.pack(state), "wb")
+
+    def write_pieces(self, file: str, pieces: "list[Any]", mode: str) -> None:
         self.poll()
         self.prepare()
-        self._change(self._write, file, codec.pack(state))
+        self._change(self._write, file, pieces, mode)
 
     def remove(self, file: str) -> None:
         if file in self.files():
-            self._change(os.remove, self._path(file))
+            self._change(os.remove, self.path(file))
 
     def _generation(self, file: str) -> int:
         return (self.read(file) or {"generation": 0})["generation"]
 
-    def _path(self, file: str) -> str:
+    def path(self, file: str) -> str:
         return self._folder + "/" + file
 
     def _change(self, action: "Callable[..., None]", *arguments: object) -> None:
@@ -93,9 +112,9 @@ class Storage:
         finally:
             self._unlock(False)
 
-    def _write(self, file: str, pieces: "list[bytes]") -> None:
+    def _write(self, file: str, pieces: "list[Any]", mode: str) -> None:
         self.poll()
-        with open(self._path(file), "wb") as stream:
+        with open(self.path(file), mode) as stream:
             # Taken out one by one, since MicroPython's collector may find a stale pointer to the list.
             while pieces:
                 self.poll()

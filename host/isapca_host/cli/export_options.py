@@ -32,6 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser, scores: bool) -> None:
     group.add_argument(
         "--quality", action="store_true", help="follow the channels with error, gap, monitor and estimate columns"
     )
+    group.add_argument(
+        "--board-time", action="store_true", help="end each row with the board's start and its seconds since then"
+    )
     group.add_argument("--events", type=Path, metavar="FILE", help="write the events and gaps here")
     group.add_argument("--evidence", type=Path, metavar="FILE", help="write the exact readings around alarms here")
     console.add_force(group)
@@ -44,9 +47,8 @@ def exports(
     files.check_distinct(args.out, args.events, args.evidence, args.model, *others)
     found: list[Export] = []
     if args.out or to_stdout:
-        found.append(
-            RowExport(args.out, args.scores, args.quality, force=args.force, several=several, as_json=args.json)
-        )
+        options = {"force": args.force, "several": several, "as_json": args.json}
+        found.append(RowExport(args.out, args.scores, args.quality, args.board_time, **options))
     if args.events:
         tables.check_table(args.events, args.force, text=True)
         found.append(EventExport(args.events, args.force))

@@ -11,8 +11,9 @@ from isapca.wire import frames
 from isapca.wire.encoder import MAX_CHANNELS
 from isapca_host.decoder.blocks import BlockReader
 from isapca_host.decoder.frames import Malformed, Splitter, read_varints, unstuff
+from isapca_host.decoder.places import RESUME, Place, Places
 from isapca_host.errors import UserError
-from isapca_host.items import Event, Evidence, Gap, Health, Item, Model, Schema
+from isapca_host.items import Block, Event, Evidence, Gap, Health, Item, Model, Schema
 
 HELD_NOTES = 1024  # events and evidence that may wait for their schema
 
@@ -22,7 +23,8 @@ class Decoder:
 
     While `needs_restart` is true no block can be decoded: ask the board to restart its stream, or to send again from
     block number `blocks`, or wait for its next key. A Schema is yielded when it is new, and a Model before the first
-    block that uses it.
+    block that uses it. `place` is how far the items have come, for a board to hand to the next stream, and `places`
+    has that for each item of the last `feed`.
     """
 
     def __init__(self) -> None:
@@ -33,11 +35,19 @@ class Decoder:
         self._held: deque[bytes] = deque(maxlen=HELD_NOTES)
         self._model: Model | None = None
         self._version = frames.VERSION
+        self.places: list[Place | None] = []
+        self._places = Places()
+        self._told: deque[tuple[Any, ...]] = deque(maxlen=HELD_NOTES)
         self._forget()
+
+    @property
+    def place(self) -> Place | None:
+        return self._places.latest
 
     def _forget(self) -> None:
         self.blocks = 0  # the number expected next
         self._notes: int | None = None  # likewise for events and evidence
+        self._owed: int | None = None  # the first slot that no stream has been given, where that is known
         self._rows = self._slot = 0  # rows that the board sent before that block, and the slot after the last of them
         self._nearby = 0  # the latest block seen, decodable or not: a delta carries only the low bits of its number
         self._reader: BlockReader | None = None
@@ -51,11 +61,15 @@ class Decoder:
     def feed(self, data: bytes) -> list[Item]:
         self.health.bytes += len(data)
         items: list[Item] = []
+        self.places = []
         for piece in self._splitter.feed(data):
+            before = self.place
             try:
                 self._piece(piece, items)
             except Malformed:
                 self.needs_restart = True
+            if more := len(items) - len(self.places):
+                self.places += [before] * (more - 1) + [self.place]
         return items
 
     def close(self) -> list[Item]:
@@ -83,6 +97,8 @@ class Decoder:
         if kind == frames.SCHEMA:
             schema, self._version = _schema(payload), payload[0]
             self._introduce(schema, items)
+        elif kind == RESUME:
+            self._places.resume(_json(payload))
         elif kind in (frames.KEY, frames.EVENT, frames.EVIDENCE):
             (boot, number), payload = read_varints(payload, 2)
             if self.schema is None or boot != self.schema.boot:
@@ -92,22 +108,49 @@ class Decoder:
             elif kind == frames.KEY:
                 self._key(self.schema, number, payload, items)
             elif self._is_new_note(number):
-                items.append((_event if kind == frames.EVENT else _evidence)(self.schema, payload))
+                self._note(self.schema, kind, payload, items)
 
     def _introduce(self, schema: Schema, items: list[Item]) -> None:
         old = self.schema
         if schema == old:
             return
         if old is None or (old.board, old.boot, old.names) != (schema.board, schema.boot, schema.names):
-            if self._joined:
-                items.append(self._gap(self._slot, None, "restart"))
-            self._forget()
-            self.needs_restart = True
-        self.schema = schema
-        items.append(schema)
+            self._begin(old, schema, items)
+        else:
+            self.schema = schema
+            items.append(schema)
         held, self._held = self._held, deque(maxlen=HELD_NOTES)
         for body in held:
             self._frame(body, items)
+
+    def _begin(self, old: Schema | None, schema: Schema, items: list[Item]) -> None:
+        """Another start of the board, which this or an earlier stream may have had a part of."""
+        known = None if old and old.boot == schema.boot else self._places.of(schema.boot)
+        whole = self._places.resumed or (self._joined and old and old.board == schema.board)
+        if self._joined and not known:
+            items.append(self._gap(self._slot, None, "restart"))
+        unmarked = not (self._joined or known or self.health.rows) and self._places.restarted
+        self._forget()
+        self.needs_restart, self.schema = True, schema
+        items.append(schema)
+        if known or whole:
+            _, self._owed, self._notes = known or Place()
+        if unmarked:
+            items.append(self._gap(0, None, "restart"))
+
+    def _note(self, schema: Schema, kind: int, payload: bytes, items: list[Item]) -> None:
+        """The board sends a note again, with its start named, if it cannot be sure that the first one arrived."""
+        note = (_event if kind == frames.EVENT else _evidence)(schema, payload)
+        what = (
+            (note.kind, note.slot, note.details.get("channels")) if isinstance(note, Event) else (int(note.slots[0]),)
+        )
+        again = kind == frames.EVIDENCE or "boot" in _json(payload)
+        if not (again and (note.boot, *what) in self._told):
+            items.append(note)
+        if kind == frames.EVIDENCE or what[0] != "missed":  # those would crowd the others out, and never come twice
+            self._told.append((note.boot, *what))
+        if self._owed is not None:
+            self._places.reach(Place(schema.boot, self._owed, self._notes or 0))
 
     def _is_new_note(self, number: int) -> bool:
         expected = number if self._notes is None else self._notes
@@ -121,12 +164,15 @@ class Decoder:
         self._nearby = number
         if number < self.blocks:
             return
-        # What the board sent before this host joined is not a loss.
-        if self._joined and rows > self._rows:
-            if not self._blocks_spliced:
-                self.health.lost_frames += number - self.blocks
-                self.health.lost_rows += rows - self._rows
-            items.append(self._gap(self._slot, rows - self._rows, "absent" if self._blocks_spliced else "lost"))
+        # What the board sent before a listener joined is not a loss.
+        if self._owed is not None and slot > self._owed:
+            chained = self._joined and self._slot == self._owed
+            lost = rows - self._rows if chained else slot - self._owed
+            absent = self._joined and self._blocks_spliced and not self._places.resumes_at(schema.boot, self._owed)
+            if not absent:
+                self.health.lost_frames += number - self.blocks if chained else 0
+                self.health.lost_rows += lost
+            items.append(self._gap(self._owed, lost, "absent" if absent else "lost"))
         self.blocks, self._rows, self._slot, self._joined = number, rows, slot, True
         self._reader = None
         self._block(BlockReader(schema, components, mode, first, self._version), payload, items)
@@ -151,7 +197,19 @@ class Decoder:
         block = reader.read(payload, self.blocks)
         self._reader, self.needs_restart, self._blocks_spliced = reader, False, False
         count, end = len(block.slots), int(block.slots[-1]) + 1
-        if end - self._slot > count:
+        if end > (self._owed or 0):  # else it was needed only to decode those after it
+            self._give(block, items)
+            self._owed = end
+            self._places.reach(Place(block.schema.boot, end, self._notes or 0))
+        self.blocks += 1
+        self._rows += count
+        self._slot = end
+
+    def _give(self, block: Block, items: list[Item]) -> None:
+        if block.schema.boot in self._places.undated:
+            self._places.undated.remove(block.schema.boot)
+            items.append(Event("undated", int(block.slots[0]), float(block.times[0]), boot=block.schema.boot))
+        if int(block.slots[-1]) + 1 - self._slot > len(block.slots):
             before = np.concatenate(([self._slot], block.slots[:-1] + 1))
             for row in np.flatnonzero(block.slots > before):
                 items.append(self._gap(int(before[row]), int(block.slots[row] - before[row]), "missed"))
@@ -159,10 +217,7 @@ class Decoder:
             self._model = block.model
             items.append(block.model)
         items.append(block)
-        self.blocks += 1
-        self._rows += count
-        self._slot = end
-        self.health.rows += count
+        self.health.rows += len(block.slots)
 
     def _gap(self, slot: int, rows: int | None, cause: str) -> Gap:
         assert self.schema

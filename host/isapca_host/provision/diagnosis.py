@@ -13,6 +13,8 @@ from isapca_host.stream import ports, sharing
 from isapca_host.stream.board import Board
 
 _PATIENCE = 4
+# Just after the oldest rows were dropped; and rows take more bytes while no host acknowledges them.
+_RING_FILL, _BUFFER_FILL = 0.7, 0.6
 _KERNELS = "from isapca import kernels\nresult = kernels.current().NAME, kernels.reason"
 _CURRENT = "import isapca.platform"
 _OUTDATED = "the board has an older ISAPCA than this one: run `isapca flash`"
@@ -35,6 +37,7 @@ class Diagnosis:
     chips: list[dict[str, Any]] = field(default_factory=list)
     config: dict[str, Any] | None = None
     smallest_changes: dict[str, float | None] = field(default_factory=dict)
+    alone_seconds: float | None = None
     problems: list[str] = field(default_factory=list)
 
 
@@ -50,6 +53,7 @@ def doctor(port: str | None = None, scan: bool = False, sda: int | None = None, 
     if info:
         found.kernels, found.kernels_reason = info.get("kernels"), info.get("kernels_reason")
         found.problems += _problems(info)
+        found.alone_seconds = alone_seconds(info)
     pins = {role: pin for role, pin in (("sda", sda), ("scl", scl)) if pin is not None}
     at_work = info and (
         held or info["runtime"].startswith("cpython") or (info["config"].get("sensor") and not info["fault"])
@@ -61,6 +65,14 @@ def doctor(port: str | None = None, scan: bool = False, sda: int | None = None, 
         except NoRepl as error:
             found.problems.append(str(error))
     return found
+
+
+def alone_seconds(info: dict[str, Any]) -> float | None:
+    """How long the board's memory and flash hold its rows, at the bytes that they have taken since it started."""
+    if not (info.get("made") and info.get("slot")):
+        return None
+    held = info["flash_size"] * _RING_FILL or info["buffer_size"] * _BUFFER_FILL
+    return held / info["made"] * info["slot"] * info["period"]
 
 
 def _problems(info: dict[str, Any]) -> list[str]:

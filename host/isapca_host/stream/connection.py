@@ -16,13 +16,17 @@ from isapca.firmware import control
 from isapca.wire import frames
 from isapca_host.errors import UserError
 from isapca_host.stream import ports
-from isapca_host.stream.receiver import Receiver
+from isapca_host.stream.receiver import Receipt, Receiver
 
 # With an acknowledgement behind it, a part still fits the 260 bytes that an ESP32 buffers.
 _PART = 128
 _RETRY_SECONDS = 0.5
 _SILENT_SECONDS = 5.0
 _READ_BYTES = 1 << 16
+
+
+class Refused(UserError):
+    """The board has answered a request, with an error."""
 
 
 class _Stranger:
@@ -66,22 +70,21 @@ class Connection:
     def connected(self) -> bool:
         return bool(self._serial and self._heard and time.monotonic() - self._heard < _SILENT_SECONDS)
 
-    def take(self, timeout: float) -> bytes:
-        """The stream's next bytes. Those of the last call are now taken to be safe, and the board may forget them."""
+    def take(self, timeout: float) -> tuple[bytes, Receipt]:
+        """The stream's next bytes, and the receipt that lets the board forget them."""
         deadline = time.monotonic() + timeout
         while True:
             with self._lock:
                 if not self._taking:
                     self._taking, self._opened = True, time.monotonic()
                 if not self._stream:
-                    self.receiver.confirm()
                     self._exchange()
-                data = bytes(self._stream)
+                data, receipt = bytes(self._stream), self.receiver.receipt()
                 self._stream.clear()
                 if self._heard is None and not self._listen_only:
                     self._insist(self._opened)
             if data or time.monotonic() >= deadline:
-                return data
+                return data, receipt
             time.sleep(0.01)
 
     def request(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -97,12 +100,14 @@ class Connection:
             self._write(_part(control.GET, number, size, size))  # lets the board free the reply
         answer = codec.unpack(io.BytesIO(reply), size)
         if "error" in answer:
-            raise UserError(answer["error"])
+            raise Refused(answer["error"])
         return answer
 
     def clock(self) -> tuple[int, float]:
+        """The board learns this computer's time in turn, to date rows that outlive a power cut."""
         with self._lock:
-            boot, slot, due_ms, period = self._ask(control.CLOCK, secrets.randbits(30), 0, 1)[2].split()
+            now = round(1000 * time.time()).to_bytes(control.TIME_SIZE, "little")
+            boot, slot, due_ms, period = self._ask(control.CLOCK, secrets.randbits(30), 0, 1, now)[2].split()
         return int(boot), int(slot) * float(period) - int(due_ms) / 1000
 
     def tell(self, request: dict[str, Any]) -> None:
@@ -112,11 +117,9 @@ class Connection:
             if not self._listen_only:
                 self._write(_part(control.PUT, secrets.randbits(30), 0, len(data), data))
 
-    def close(self, confirm: bool = True) -> None:
+    def close(self) -> None:
         with self._lock:
             if self._taking and not self._listen_only:
-                if confirm and not self._stream:
-                    self.receiver.confirm()
                 self._write(self.receiver.farewell())
             self._drop()
             self._closed = True

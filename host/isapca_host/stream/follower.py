@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Item, Schema
@@ -11,10 +12,11 @@ from isapca_host.storage.rotation import RotatingRecorder
 from isapca_host.storage.timeline import Clock, Timeline
 from isapca_host.stream.board import Board
 from isapca_host.stream.clocks import Reading, corrected, first_clock
+from isapca_host.stream.receiver import Receipt
 
 READING_SECONDS = 5
 ARRIVAL_SECONDS = 0.02  # Now and then a block is at least this fresh when it is read.
-HELD_BYTES = 1 << 20  # More than any board buffers.
+HELD_BYTES = 1 << 20  # More than any board buffers in memory.
 
 
 class Follower:
@@ -38,11 +40,16 @@ class Follower:
         self._soonest: Reading | None = None
         self._read_at = -math.inf
         self._placed: dict[int, float] = {}
+        self._receipts: list[Receipt] = []
+        self.receipt = Receipt()  # for all that has been recorded and returned
+        self.receipts: list[Receipt] = []  # for all up to each item that was last returned
 
     def read(self, timeout: float) -> list[Item]:
-        raw, items = self._board.read(timeout)
+        raw, items = self._board.read(timeout, confirm=False)
         self._raw += raw
         self._items += items
+        self._receipts += self._board.receipts
+        self.receipts = []
         schema, clocks = self._board.schema, self._timeline.clocks
         if schema is None:
             self._raw = self._raw[-HELD_BYTES:]
@@ -51,7 +58,7 @@ class Follower:
             self._recorder = self._open_recorder(schema)
         if items:
             self._keep_time(items)
-        # Rows from before `isapca set` restarted the board can be dated only once the last of them is here.
+        # Rows of an earlier start that the board cannot date can be dated only once the last of them is here.
         if self._reading and schema.boot not in clocks and len(self._raw) < HELD_BYTES:
             return []
         return self.release()
@@ -59,6 +66,7 @@ class Follower:
     def release(self) -> list[Item]:
         """Records and places all that has been read. Call it once more after the last `read`."""
         raw, items, self._raw, self._items = self._raw, self._items, b"", []
+        self.receipts, self._receipts = self._receipts, []
         newest, end = _newest(items), time.time()
         for boot in (item.boot for item in reversed(items) if isinstance(item, Schema)):
             # A start whose clock could not be read goes on until the next one begins, or until now.
@@ -67,7 +75,7 @@ class Follower:
             end = float(self._timeline.clocks[boot].unix(0))
         if self._recorder and raw:
             self._recorder.write(raw)
-        self._placed = newest or self._placed
+        self._placed, self.receipt = newest or self._placed, self._board.receipt
         return [self._timeline.place(item) for item in items]
 
     def close(self) -> None:
@@ -82,13 +90,20 @@ class Follower:
         if started:
             self._reading = self._soonest = None
         reading = self._heard(items, due) if self._listen_only else self._asked() if due or started else None
-        if reading is None:
-            return
-        self._reading = reading
-        if previous and previous.boot == reading.boot:
-            self._adopt(corrected(clocks[reading.boot], previous, reading, self._placed.get(reading.boot, 0)))
-        else:
-            self._adopt(first_clock(reading))
+        if reading:
+            self._reading = reading
+            if previous and previous.boot == reading.boot:
+                self._adopt(corrected(clocks[reading.boot], previous, reading, self._placed.get(reading.boot, 0)))
+            else:
+                self._adopt(first_clock(reading))
+        if not self._listen_only and any(isinstance(item, Schema) and item.boot not in clocks for item in items):
+            self._date_earlier_starts()
+
+    def _date_earlier_starts(self) -> None:
+        with suppress(UserError):
+            backlog = self._board.backlog()
+            for clock in backlog.clocks(self._timeline.clocks, time.time()) if backlog else ():
+                self._adopt(clock)
 
     def _adopt(self, clock: Clock) -> None:
         if clock != self._timeline.clocks.get(clock.boot):

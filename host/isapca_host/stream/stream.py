@@ -5,14 +5,16 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from isapca_host.errors import UserError
-from isapca_host.items import Block, Event, Health, Item, Schema
+from isapca_host.items import Block, Event, Health, Item, Model, Schema
 from isapca_host.storage import files
 from isapca_host.storage.basis import FixedBasis, Rescorer
 from isapca_host.storage.modelfile import NamedModel
@@ -21,12 +23,14 @@ from isapca_host.storage.rotation import RotatingRecorder, Rotation
 from isapca_host.stream import sharing
 from isapca_host.stream.board import Board
 from isapca_host.stream.follower import Follower
+from isapca_host.stream.receiver import Receipt
 
 MAX_BOARDS = 256
 WAITING_READS = 256  # Behind a consumer that is slower than this, the boards buffer.
 READ_SECONDS = 0.2
 RETRY_SECONDS = 5
 STOP_SECONDS = 5
+FAREWELL_SECONDS = 1
 
 
 @dataclass
@@ -41,12 +45,22 @@ class Link:
     ended: bool = False
 
 
+class _Parcel(NamedTuple):
+    """`confirm` lets the board forget all up to this item. Bytes that decode to nothing come with no item."""
+
+    board: str
+    item: Item | None
+    confirm: Callable[[], object] = int
+
+
 class Stream:
     """A context manager that iterates over `(board id, item)`, with times as Unix time.
 
     With no port, the only attached board is taken. `record` is a file, or a folder in which to name one after the
     board and the time. With `share`, commands such as `isapca loadings` reach the boards through this stream. With
     a `model`, saved or loaded, all scores are in its basis, and a board that lacks its channels fails.
+
+    A board keeps each row until the reader has come back for more, or has left without an error.
     """
 
     def __init__(
@@ -71,8 +85,10 @@ class Stream:
         if self._record and not self._record.is_dir():
             (files.check_new_family if rotation or len(ports) > 1 else files.check_new)(self._record, force)
         self._rotation, self._force, self._listen_only, self._share = rotation, force, listen_only, share
-        self._reads: queue.Queue[list[tuple[str, Item]]] = queue.Queue(WAITING_READS)
-        self._stop = threading.Event()
+        self._reads: queue.Queue[list[_Parcel]] = queue.Queue(WAITING_READS)
+        self._waiting: deque[_Parcel] = deque()
+        self._given: list[_Parcel] = []
+        self._stop, self._left = threading.Event(), threading.Event()
         self._give_up = float("inf")
         self._ids: dict[str, Link] = {}
         self._threads = [threading.Thread(target=self._run, args=[link], daemon=True) for link in self.links]
@@ -82,25 +98,32 @@ class Stream:
             thread.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None = None, *_: object) -> None:
+        if not (kind and issubclass(kind, Exception)):
+            self._confirm()
         self.stop()
+        self._left.set()
+        self._give_up = max(self._give_up, time.monotonic() + FAREWELL_SECONDS)
         while not self.finished:
             self._take(READ_SECONDS)
+            self._waiting.clear()
 
     def __iter__(self) -> Iterator[tuple[str, Item]]:
         while not self.finished:
-            yield from self.read()
+            self._confirm()
+            if not self._waiting:
+                self._wait(READ_SECONDS)
+            yield from self._give(min(1, len(self._waiting)))
 
     def blocks(self) -> Iterator[Block]:
         return (item for _, item in self if isinstance(item, Block))
 
     def read(self, timeout: float = READ_SECONDS) -> list[tuple[str, Item]]:
         """What has arrived, or arrives within `timeout`. Once all boards have failed, this raises their errors."""
-        errors = [link.error for link in self.links if link.error]
-        if len(errors) == len(self.links) and self._reads.empty():
-            self.stop()
-            raise errors[0] if len(errors) == 1 else UserError("no board is streaming: " + "; ".join(map(str, errors)))
-        return self._take(timeout)
+        self._confirm()
+        if not self._waiting:
+            self._wait(timeout)
+        return self._give(len(self._waiting))
 
     def stop(self) -> None:
         """Lets go of the boards. Reading on until `finished` gives all that was recorded."""
@@ -110,19 +133,35 @@ class Stream:
     @property
     def finished(self) -> bool:
         """It was stopped, or every board that works is a virtual one at the end of its data."""
+        if self._waiting:
+            return False
         if any(link.ended for link in self.links) and all(link.ended or link.error for link in self.links):
             self.stop()
         # A thread may be waiting for an answer from a board that has died.
         busy = any(thread.is_alive() for thread in self._threads) and time.monotonic() < self._give_up
         return self._stop.is_set() and not busy and self._reads.empty()
 
-    def _take(self, timeout: float) -> list[tuple[str, Item]]:
-        found = []
+    def _wait(self, timeout: float) -> None:
+        errors = [link.error for link in self.links if link.error]
+        if len(errors) == len(self.links) and self._reads.empty():
+            self.stop()
+            raise errors[0] if len(errors) == 1 else UserError("no board is streaming: " + "; ".join(map(str, errors)))
+        self._take(timeout)
+
+    def _take(self, timeout: float) -> None:
         with suppress(queue.Empty):
-            found += self._reads.get(timeout=min(timeout, 0.01) if self._stop.is_set() else timeout)
+            self._waiting += self._reads.get(timeout=min(timeout, 0.01) if self._stop.is_set() else timeout)
             for _ in range(self._reads.qsize()):
-                found += self._reads.get_nowait()
-        return found
+                self._waiting += self._reads.get_nowait()
+
+    def _give(self, count: int) -> list[tuple[str, Item]]:
+        self._given = [self._waiting.popleft() for _ in range(count)]
+        return [(parcel.board, parcel.item) for parcel in self._given if parcel.item]
+
+    def _confirm(self) -> None:
+        for parcel in self._given:
+            parcel.confirm()
+        self._given = []
 
     def _run(self, link: Link) -> None:
         while not link.ended and not self._stop.is_set():
@@ -146,16 +185,27 @@ class Stream:
             stack.enter_context(closing(follower))
             share = self._offer(link, board, stack)
             rescore = Rescorer(self._basis).rescore if self._basis else iter
+
+            def pass_on(items: list[Item]) -> None:
+                pairs = zip(items, follower.receipts, strict=True)
+                rescored = ((new, receipt) for item, receipt in pairs for new in rescore([item]))
+                self._pass_on(link, board, rescored, follower.receipt)
+
             connected = True
             while not link.ended and not self._stop.is_set():
-                self._pass_on(link, rescore(follower.read(READ_SECONDS)), board.health)
+                pass_on(follower.read(READ_SECONDS))
                 if share and share.port != board.port:
                     share.announce(board.port)
                 if board.schema and board.connected != connected and not self._listen_only:
                     connected = board.connected
                     news = "is back" if connected else "is silent: waiting"
                     self._report(link, f"{board.port} {news}", silent=not connected)
-            self._pass_on(link, rescore(follower.release()), board.health)
+            pass_on(follower.release())
+            # The board hears from the farewell how far the reader came.
+            taken = threading.Event()
+            self._reads.put([_Parcel(link.board, None, taken.set)])
+            while not (taken.wait(0.01) or self._left.is_set()):
+                pass
 
     def _offer(self, link: Link, board: Board, stack: ExitStack) -> sharing.Share | None:
         try:
@@ -164,21 +214,26 @@ class Stream:
             self._report(link, f"Other commands cannot reach this board while it streams: {error}")
             return None
 
-    def _pass_on(self, link: Link, items: Iterable[Item], health: Health) -> None:
-        named = []
+    def _pass_on(self, link: Link, board: Board, items: Iterable[tuple[Item, Receipt]], last: Receipt) -> None:
+        parcels = []
         try:
-            for item in items:
+            for item, receipt in items:
                 if isinstance(item, Schema):
                     listed_as = link.board if link.error else None
                     link.board, link.error = self._id(link, item), None
                     if listed_as:
                         self._report(link, f"{link.port} is streaming now", replaces=listed_as)
-                named.append((link.board, item))
+                # A fixed basis goes ahead of its first block, and must not confirm that.
+                parcels.append(
+                    _Parcel(link.board, item, int if type(item) is Model else partial(board.confirm, receipt))
+                )
+            if not parcels and board.schema and board.health.bytes > link.health.bytes:
+                parcels.append(_Parcel(link.board, None, partial(board.confirm, last)))
         finally:  # The rows from before a board's channels stopped fitting the model are good.
-            if named:
-                link.health = replace(health)
-                self._reads.put(named)
-        link.ended |= any(isinstance(item, Event) and item.kind == "end" for _, item in named)
+            if parcels:
+                link.health = replace(board.health)
+                self._reads.put(parcels)
+        link.ended |= any(isinstance(parcel.item, Event) and parcel.item.kind == "end" for parcel in parcels)
 
     def _id(self, link: Link, schema: Schema) -> str:
         """Boards that give the same name are numbered."""
@@ -204,7 +259,7 @@ class Stream:
         return recorder
 
     def _report(self, link: Link, text: str, **details: object) -> None:
-        self._reads.put([(link.board, Event("link", 0, time.time(), {"text": text, **details}))])
+        self._reads.put([_Parcel(link.board, Event("link", 0, time.time(), {"text": text, **details}))])
 
 
 def _stamped(path: Path) -> Path:

@@ -93,14 +93,16 @@ class RowExport(Export):
     """`time`, then the channels or the scores. Scores, and channels with `quality`, are followed by QUALITY.
 
     Estimates and bounded rows share a table only with its `estimate` column. Without, a file is followed by another,
-    and stdout gains the column.
+    and stdout gains the column. With `board_time`, the last columns are the board's start and its seconds since then.
     """
 
     QUALITY = ("model", "error", "gap", "monitor", "state", "estimate")
 
-    def __init__(self, path: Path | None, scores: bool = False, quality: bool = False, **options: bool) -> None:
+    def __init__(
+        self, path: Path | None, scores: bool = False, quality: bool = False, board_time: bool = False, **options: bool
+    ) -> None:
         super().__init__(path, **options)
-        self._scores = scores
+        self._scores, self._board_time = scores, board_time
         suffix = path and path.suffix.lower()
         self._quality = list(self.QUALITY) if scores or quality else ["estimate"] if self._several and not path else []
         if self._quality and suffix == ".npy":
@@ -121,6 +123,8 @@ class RowExport(Export):
             self._batch = batch
             self._waiting.append(item)
             self._size += item.values.size
+        elif isinstance(item, Gap) and board not in self._last_row and not (self._batch and self._batch[0] == board):
+            self._last_row[board] = -1, -1  # no start has this number, so the table's first row is marked
 
     def flush(self) -> None:
         blocks, self._waiting, self._size = self._waiting, [], 0
@@ -141,9 +145,13 @@ class RowExport(Export):
         if self._quality:
             quality = self._quality_of(board, blocks)
             parts += [quality[name] for name in self._quality]
-        times = np.concatenate([block.times for block in blocks])
+        times, columns = np.concatenate([block.times for block in blocks]), [*names, *self._quality]
+        if self._board_time:
+            seconds = np.concatenate([block.slots for block in blocks]) * schema.period
+            columns += "boot", "board_time"
+            parts += np.full(len(times), schema.boot), seconds.round(6)
         kind = "" if self._mixes or not self.path else KINDS[estimate]
-        self._write(board, dated, times, [*names, *self._quality], parts, about, kind)
+        self._write(board, dated, times, columns, parts, about, kind)
 
     def _quality_of(self, board: str, blocks: list[Block]) -> dict[str, np.ndarray]:
         boot, slots = blocks[0].schema.boot, np.concatenate([block.slots for block in blocks])

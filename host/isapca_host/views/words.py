@@ -66,6 +66,12 @@ _WORDING: dict[str, tuple[Level, str]] = {
     "storage_failed": ("warning", "The board cannot save its state, and would lose it in a power cut: {reason}"),
     "error": ("alarm", "The firmware has stopped, and will try again: {reason}"),
     "restarted": ("warning", "The firmware restarted after an error: {cause}"),
+    "in_alarm": ("alarm", "An alarm is on already: {channels}"),
+    "undated": (
+        "warning",
+        "The rows from here to the next restart were taken before a power cut, and the board did not know the time. "
+        "Their times are the latest that they can be",
+    ),
     "end": ("note", "End of the data"),
     "link": ("warning", "{text}"),
 }

@@ -45,6 +45,7 @@ KEYS: dict[str, Any] = {
     "max_wait": _or_never(_span(0.01, "seconds")),
     "checkpoint": _or_never(_span(60, "seconds")),
     "buffer": number(0, 0.5),
+    "flash_buffer": number(0, 0.8),
     "watchdog": FLAG,
     "paper": {"alpha": number(0, 1), "lam": number(0, 1e6), "eta": number(0, 1e6)},
     "monitor": {

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -272,3 +273,33 @@ def test_parquet_keeps_the_bound_when_it_is_set_midway(isapca):
         bounded = next(block for block in stream.blocks() if block.bounds is not None)
     isapca("decode", "run.rec", "--out", "out.parquet")
     np.testing.assert_array_equal(pd.read_parquet("out-2.parquet")[NAMES][: len(bounded.values)], bounded.values)
+
+
+@posix
+def test_the_table_after_a_killed_stream_goes_on_from_the_first_in_the_board_s_own_time(isapca):
+    with virtual(name="pump").serve(50) as port:
+        with streaming(port, "--out", "a.csv", "--board-time"):
+            deadline = time.monotonic() + PATIENCE
+            while not (os.path.exists("a.csv") and os.path.getsize("a.csv") > 20_000):
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+        isapca("stream", port, "--no-record", "--rows", 3000, "--out", "b.csv", "--board-time")
+    first, second = pd.read_csv(io.StringIO(Path("a.csv").read_text().rpartition("\n")[0])), pd.read_csv("b.csv")
+    assert list(second.columns[-2:]) == ["boot", "board_time"] and not second.gap.any()
+    rows = (pd.concat([first, second]).board_time / Plant().period).round()
+    assert sorted(set(rows)) == list(range(int(rows.max()) + 1))
+
+
+def test_rows_that_the_board_dropped_before_a_stream_are_its_first_gap(isapca, monkeypatch):
+    monkeypatch.setattr("isapca.firmware.assembly.LARGEST", 4096)
+    board = virtual(4000)
+    with board.serve(1e6, socket=True) as port:
+        deadline = time.monotonic() + PATIENCE
+        while not board.ended:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        assert "before the oldest rows are dropped" in isapca("doctor", port)
+        isapca("stream", port, "--record", "a.rec", "--out", "a.csv", "--events", "events.csv")
+    table, totals = pd.read_csv("a.csv"), json.loads(isapca("decode", "a.rec", "--out", "b.csv", "--json"))
+    assert table.gap.tolist() == [1] + [0] * (len(table) - 1) and totals["missing_rows"] == 4000 - len(table)
+    assert f"Gap of {4000 - len(table):,} rows" in pd.read_csv("events.csv").text[0]

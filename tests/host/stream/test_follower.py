@@ -15,6 +15,8 @@ START, DRIFT = 1_800_000_000.0, 100e-6
 class Board:
     """Takes a row each second, and hands over at most 100 that are waiting in each read."""
 
+    receipt, receipts = None, ()
+
     def __init__(self, answers=True):
         self.schema = Schema("b", 7, ["a"], [""], 1.0)
         self.seconds, self.sent, self.answers = 0.0, 0, answers
@@ -22,12 +24,15 @@ class Board:
     def wall(self):
         return START + self.seconds * (1 + DRIFT)
 
+    def backlog(self):
+        return None
+
     def clock(self):
         if not self.answers:
             raise UserError("no answer")
         return 7, self.seconds
 
-    def read(self, timeout):
+    def read(self, timeout, confirm):
         self.seconds += 1
         slots = np.arange(self.sent, min(self.sent + 100, int(self.seconds) + 1))
         first, self.sent = [self.schema] * (self.sent == 0), int(slots[-1]) + 1
@@ -63,12 +68,12 @@ def test_a_backlog_from_before_a_restart_ends_where_the_new_start_begins(monkeyp
     def block(schema, first):
         return Block(schema, None, np.arange(first, first + 10), np.arange(first, first + 10.0), None, None, 0)
 
-    def read(timeout):
+    def read(timeout, confirm):
         board.schema, items = next(reads)
         return b"", items
 
     reads = iter([(old, [old, block(old, 0)]), (old, [block(old, 10)]), (new, [new, block(new, 0)])])
-    board = SimpleNamespace(read=read, clock=lambda: (2, 500.0))
+    board = SimpleNamespace(read=read, clock=lambda: (2, 500.0), backlog=lambda: None, receipt=None, receipts=())
     monkeypatch.setattr(follower, "time", SimpleNamespace(time=lambda: START))
     following = follower.Follower(board, lambda schema: None)
     firsts = [item.times[0] - START for _ in range(3) for item in following.read(0) if isinstance(item, Block)]

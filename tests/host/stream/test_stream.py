@@ -1,12 +1,13 @@
 """The Python API, against virtual boards on real ports."""
 
+import itertools
 import time
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
-from isapca_host import Rotation, Stream, UserError, connect, read_recording
+from isapca_host import Board, Rotation, Stream, UserError, connect, read_recording
 from isapca_host.items import Block, Event, Gap
 from isapca_host.stream import stream as stream_module
 from isapca_sim.board import VirtualBoard
@@ -131,6 +132,59 @@ def test_a_stream_after_the_end_of_the_data_is_told_so():
             assert len(joined(list(first.blocks()), "slots")) == 100
         with pytest.raises(UserError, match="has sent all its data"), Stream(port) as second:
             read_until(second, has(Block))
+
+
+def test_readers_that_each_stop_anywhere_get_every_row_once(tmp_path):
+    slots = []
+    with virtual(2000).serve(None) as port:
+        for turn, blocks in enumerate([1, 7, 2, 20]):
+            with Board(port) if turn % 2 else Stream(port, record=tmp_path / f"{turn}.rec") as source:
+                slots += list(joined(list(itertools.islice(source.blocks(), blocks)), "slots"))
+        with Stream(port, record=tmp_path / "last.rec") as stream:
+            items = [item for _, item in stream]
+    assert [*slots, *joined(items, "slots")] == list(range(2000)) and not has(Gap)(items)
+    assert joined(read_recording(tmp_path / "last.rec"), "slots")[0] == 30 * 32
+
+
+def test_rows_that_a_reader_failed_on_go_to_the_next_stream():
+    with virtual(2000).serve(None) as port:
+        with pytest.raises(ZeroDivisionError), Stream(port) as first:
+            for block in first.blocks():
+                assert 1 / (int(block.slots[0]) - 64)
+        with Stream(port) as second:
+            assert next(second.blocks()).slots[0] == 64
+
+
+def test_a_stream_that_joins_during_an_alarm_is_told_of_it():
+    plant = Plant(rows=1700, fault_at=1200, fault_rows=None, fault_size=6)
+    with VirtualBoard.of(plant, {"monitor": {"commission": 768, "learning": "frozen"}}).serve(None) as port:
+        with Stream(port) as first:
+            next(block for block in first.blocks() if block.slots[0] > 1400)
+        with Stream(port) as second:
+            events = [item for _, item in second if isinstance(item, Event)]
+    assert (events[0].kind, events[0].details["channels"][0]) == ("in_alarm", "bearing_temp")
+
+
+def test_rows_from_before_a_power_cut_keep_the_times_that_an_earlier_stream_told_the_board(tmp_path):
+    def powered():
+        return VirtualBoard(Plant(fault_at=None), Plant().names, period=1, config={"checkpoint": 60}, storage=tmp_path)
+
+    before = powered()
+    with before.serve(200) as port:
+        with Stream(port) as first:
+            last = next(first.blocks())
+        link = before.node.link
+        wait_for(lambda: len(link.bookmark) > 1 and not link.attached)
+        head = link.outbox.head
+        wait_for(lambda: link.outbox.stored > head)
+        _, _, period, _, slot, unix_ms = before.node.backlog.starts[-1]
+    with powered().serve() as port, Stream(port, record=tmp_path / "a.rec") as second:
+        items = read_until(second, has(Block))
+    blocks = [item for item in items if isinstance(item, Block) and item.schema.boot == last.schema.boot]
+    assert blocks[0].slots[0] == last.slots[-1] + 1 and "undated" not in [getattr(item, "kind", "") for item in items]
+    times = joined(blocks, "times")
+    assert times == pytest.approx(unix_ms / 1000 + (joined(blocks, "slots") - slot) * period, abs=1e-3, rel=0)
+    np.testing.assert_array_equal(joined(read_recording(tmp_path / "a.rec"), "times")[: len(times)], times)
 
 
 def test_a_live_recording_rotates(tmp_path):

@@ -10,6 +10,7 @@ from isapca_host.storage import files
 from isapca_host.views.words import catchable, printable
 
 _SHOWN = 8
+_SPANS = ("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +64,10 @@ def _lines(found: Diagnosis) -> Iterator[tuple[str, str]]:
         if any(found.smallest_changes.values()):
             for line in catchable(info["names"], info["units"], found.smallest_changes.values()):
                 yield "catches", line
-        yield "backlog", f"{info['buffered']} of {info['buffer_size']} bytes"
+        on_flash = f", {info['flash_used']:,} of {info['flash_size']:,} on the flash" if info.get("flash_size") else ""
+        yield "backlog", f"{info['buffered']:,} of {info['buffer_size']:,} bytes in memory{on_flash}"
+        if found.alone_seconds:
+            yield "alone", f"about {_span(found.alone_seconds)} with no stream, before the oldest rows are dropped"
     if found.i2c:
         bus = f"sda = {found.i2c.get('sda')}, scl = {found.i2c.get('scl')}"
         yield "I2C", bus if found.chips else f"{bus}: nothing answers (--sda and --scl try other pins)"
@@ -75,6 +79,11 @@ def _lines(found: Diagnosis) -> Iterator[tuple[str, str]]:
         yield f"  {chip['address']:#04x}", kind
     for problem in found.problems or ["none found"]:
         yield "problem", problem
+
+
+def _span(seconds: float) -> str:
+    unit, size = next((unit, size) for unit, size in _SPANS if seconds >= 2 * size or size == 1)
+    return f"{float(f'{seconds / size:.2g}'):,.0f} {unit}"
 
 
 def _some(items: list[str]) -> str:
