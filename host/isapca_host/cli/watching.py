@@ -4,9 +4,7 @@ import argparse
 import math
 import re
 import signal
-import threading
 import time
-import webbrowser
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,7 +17,7 @@ from isapca_host.items import Health, Item
 from isapca_host.storage.rotation import Rotation
 from isapca_host.stream.stream import Stream
 from isapca_host.tables.export import Export
-from isapca_host.views import LivePage, Summary
+from isapca_host.views import LivePage, Summary, browser
 
 HEALTH_SECONDS = 1
 
@@ -56,7 +54,9 @@ def rotation(text: str) -> Rotation:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--plot", action="store_true", help="open a live page in the browser")
+    parser.add_argument(
+        "--plot", action="store_true", help="open a live page in the browser, and serve it until Ctrl-C"
+    )
     parser.add_argument(
         "--mqtt",
         metavar="URL",
@@ -81,35 +81,51 @@ def sinks(args: argparse.Namespace, to_stdout: bool, several: bool, record: Path
 
 
 def watch(stream: Stream, sinks: Sequence[Sink], seconds: float = math.inf, rows: float = math.inf) -> None:
-    """Gives the sinks every item until the stream ends, a limit is reached or the user stops it."""
-    with ExitStack() as stack:
-        for sink in sinks:
-            stack.enter_context(sink)
-            if isinstance(sink, LivePage):
-                console.say(f"live page: {sink.url}")
-                # With some browsers this returns only when the browser ends.
-                threading.Thread(target=webbrowser.open, args=[sink.url], daemon=True).start()
-        stack.enter_context(stream)
-        stack.enter_context(_stopped_by_signals(stream))
-        stack.callback(_give_health, stream, sinks)
-        end, health_due = time.monotonic() + seconds, 0.0
-        announced: set[Path] = set()
-        while not stream.finished:
-            for board, item in stream.read():
-                for sink in sinks:
-                    sink.put(board, item)
+    """Gives the sinks every item until the stream ends, a limit is reached or the user stops it.
+
+    Unless `rows` are asked for, a live page outlasts the data, until the user stops it or the time is up.
+    """
+    page = next((sink for sink in sinks if isinstance(sink, LivePage)), None)
+    with ExitStack() as serving:
+        if page:
+            serving.enter_context(page)
+            console.say(f"live page: {page.url}")
+            serving.enter_context(browser.opened(page.url))
+        end = time.monotonic() + seconds
+        with ExitStack() as stack:
             for sink in sinks:
-                if isinstance(sink, Export):
-                    sink.flush()
-            for path in {link.recording for link in stream.links if link.recording} - announced:
-                console.say(f"recording to {path}")
-                announced.add(path)
-            if time.monotonic() >= health_due:
-                health_due = time.monotonic() + HEALTH_SECONDS
-                _give_health(stream, sinks)
-            working = [link for link in stream.links if not link.error]
-            if time.monotonic() >= end or (working and all(link.health.rows >= rows or link.ended for link in working)):
-                stream.stop()
+                if sink is not page:
+                    stack.enter_context(sink)
+            stack.enter_context(stream)
+            stopped = serving.enter_context(_stopped_by_signals(stream))
+            stack.callback(_give_health, stream, sinks)
+            _pass_items(stream, sinks, end, rows)
+        if page and not stopped and rows == math.inf and time.monotonic() < end:
+            page.end()
+            console.say("The data has ended, and all files are finished. The page is served until Ctrl-C.")
+            while not stopped and time.monotonic() < end:
+                time.sleep(0.1)
+
+
+def _pass_items(stream: Stream, sinks: Sequence[Sink], end: float, rows: float) -> None:
+    health_due = 0.0
+    announced: set[Path] = set()
+    while not stream.finished:
+        for board, item in stream.read():
+            for sink in sinks:
+                sink.put(board, item)
+        for sink in sinks:
+            if isinstance(sink, Export):
+                sink.flush()
+        for path in {link.recording for link in stream.links if link.recording} - announced:
+            console.say(f"recording to {path}")
+            announced.add(path)
+        if time.monotonic() >= health_due:
+            health_due = time.monotonic() + HEALTH_SECONDS
+            _give_health(stream, sinks)
+        working = [link for link in stream.links if not link.error]
+        if time.monotonic() >= end or (working and all(link.health.rows >= rows or link.ended for link in working)):
+            stream.stop()
 
 
 def _give_health(stream: Stream, sinks: Sequence[Sink]) -> None:
@@ -120,14 +136,19 @@ def _give_health(stream: Stream, sinks: Sequence[Sink]) -> None:
 
 
 @contextmanager
-def _stopped_by_signals(stream: Stream) -> Iterator[None]:
-    """Ctrl-C ends the stream between items, so that every file is finished. A second one does not wait."""
+def _stopped_by_signals(stream: Stream) -> Iterator[list[int]]:
+    """Ctrl-C ends the stream between items, so that every file is finished. A second one does not wait.
+
+    Gives the list of the signals that have come.
+    """
+    received: list[int] = []
 
     def restore() -> None:
         for number, handler in before.items():
             signal.signal(number, handler)
 
-    def stop(*_: object) -> None:
+    def stop(number: int, _: object) -> None:
+        received.append(number)
         restore()
         stream.stop()
 
@@ -136,6 +157,6 @@ def _stopped_by_signals(stream: Stream) -> Iterator[None]:
     numbers += [n for n in signal.Signals if n.name in ("SIGHUP", "SIGBREAK") and signal.getsignal(n) != signal.SIG_IGN]
     before = {number: signal.signal(number, stop) for number in numbers}
     try:
-        yield
+        yield received
     finally:
         restore()

@@ -2,6 +2,7 @@
 
 import base64
 import math
+import sys
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -9,15 +10,22 @@ from typing import Any
 import numpy as np
 
 from isapca_host.items import Block, Event, Evidence, Gap, Item, Schema
+from isapca_host.storage import basis
+from isapca_host.views.alarms import Alarms
 from isapca_host.views.history import Buckets, History
+from isapca_host.views.readings import Readings, add_evidence
 from isapca_host.views.status import Status
 from isapca_host.views.words import DATED, describe, level
 
-# The history's first columns, which assets/charts.js knows too: the monitor's score, 1 during an alarm, and the error
-# of rows that have no bound.
-_MONITOR, _ALARM, _ERROR, _FIXED = range(4)
+# The history's first columns, which assets/charts.js knows too: the monitor's score, and the error of rows that have
+# no bound.
+_MONITOR, _ERROR, _FIXED = range(3)
 # Consecutive rows further apart than this many usual steps, as over a night in a file, are not joined by a line.
 _JUMP = 10
+_RESTART_ROWS = 32  # the width of the gap before a start whose times had to be moved
+_CLOCK_SLACK = 1.0  # seconds by which a real board's starts may overlap, each being matched to the clock on its own
+_FEWEST_BUCKETS = 200  # that still make a plot
+_FINDINGS = ("alarm", "in_alarm", "alarm_end", "moved", "creep", "drift", "stuck", "missing")
 
 
 class BoardView:
@@ -31,12 +39,15 @@ class BoardView:
         # A channel (name, unit) or a score (its index) keeps its column when a board comes back with other sensors.
         self._columns: dict[tuple[str, str] | int, int] = {}
         self._channel_columns = self._score_columns = np.zeros(0, int)
-        self._gap = False
+        self._gap = self._restarted = False
+        self._latest = -math.inf  # the last row's time
+        self._shift = 0.0  # seconds that are added to the board's times
+        self._alarms = Alarms()
         # Apart, so that a bad cable's flood of gaps cannot push the alarms out.
         self._findings: deque[dict[str, Any]] = deque(maxlen=keep)
         self._notes: deque[dict[str, Any]] = deque(maxlen=keep)
         self._event_count = 0
-        self._evidence: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque(maxlen=keep)
+        self._readings: deque[Readings] = deque(maxlen=keep)
         self.rows = 0
         self._widest_bounds = np.zeros(0)
 
@@ -49,26 +60,36 @@ class BoardView:
             case Event() | Gap():
                 self._add_event(item)
             case Evidence() if item.values.shape[1] == len(self._channel_columns):
-                self._evidence.append((item.times, item.values.astype(np.float32), self._channel_columns))
+                add_evidence(self._readings, item, item.times + self._shift, self._channel_columns)
         self.status.put(item)
 
     def _place(self, keys: Sequence[tuple[str, str] | int]) -> np.ndarray:
         return np.array([self._columns.setdefault(key, len(self._columns) + _FIXED) for key in keys], int)
 
     def _adopt(self, schema: Schema) -> None:
+        self._restarted |= self._schema is not None and schema.boot != self._schema.boot
         self._schema = schema
         self._channel_columns = self._place(list(zip(schema.names, schema.units, strict=True)))
+
+    def _follow_on(self, time: float, schema: Schema) -> None:
+        """A board that is faster than life has run ahead of the clock, and starts again in its own past."""
+        self._restarted, self._shift = False, 0.0
+        if self._latest - time > max(schema.period, 0 if schema.speed > 1 else _CLOCK_SLACK):
+            self._shift = self._latest + _RESTART_ROWS * schema.period - time
+            self._add_event(Event("shifted", 0, time, {"seconds": self._shift}))
 
     def _add_block(self, block: Block) -> None:
         if block.schema is not self._schema:
             self._adopt(block.schema)
+        if self._restarted or (block.schema.speed > 1 and block.times[0] + self._shift < self._latest):
+            self._follow_on(float(block.times[0]), block.schema)
         if block.scores.shape[1] != len(self._score_columns):
             self._score_columns = self._place(range(block.scores.shape[1]))
         rows = np.full((len(block.slots), len(self._columns) + _FIXED), np.nan, np.float32)
         rows[:, self._channel_columns] = block.values
         rows[:, self._score_columns] = block.scores
         if block.state in ("watching", "alarm"):
-            rows[:, _MONITOR], rows[:, _ALARM] = block.score, block.state == "alarm"
+            rows[:, _MONITOR] = block.score
         if block.bounds is None:
             rows[:, _ERROR] = block.error
         else:
@@ -77,8 +98,10 @@ class BoardView:
             known = len(self._widest_bounds)
             bounds[:known] = np.fmax(bounds[:known], self._widest_bounds)
             self._widest_bounds = bounds
-        self._history.add(block.times, rows, self._breaks(block))
-        self._gap = False
+        times = block.times + self._shift
+        self._history.add(times, rows, self._breaks(block))
+        self._gap, self._latest = False, float(times[-1])
+        self._alarms.block(block, float(times[0]), self._latest)
         self.rows += len(rows)
 
     def _breaks(self, block: Block) -> np.ndarray:
@@ -92,32 +115,60 @@ class BoardView:
                 self._gap
                 or before.schema.boot != block.schema.boot
                 or block.slots[0] != before.slots[-1] + 1
-                or block.times[0] - before.times[-1] > _JUMP * usual
+                or not -block.schema.period <= block.times[0] - before.times[-1] <= _JUMP * usual
             )
         return broken
 
+    def _time_of(self, event: Event | Gap) -> float:
+        if isinstance(event, Event) and self._schema and self.rows:
+            # The link's events have the laptop's time, which a virtual board at another speed does not keep.
+            if event.kind == "link":
+                return event.time if self._schema.speed == 1 else self._latest
+            if self._restarted and not event.uncertain:
+                self._follow_on(event.time, self._schema)
+        return event.time + self._shift
+
     def _add_event(self, event: Event | Gap) -> None:
         self._gap |= isinstance(event, Gap)
+        time = self._time_of(event)
         self._event_count += 1
-        blamed = event.details.get("channels") if isinstance(event, Event) else None
-        kind = event.kind if isinstance(event, Event) else "gap"
-        if kind == "alarm":
-            self._history.pin()
-        (self._findings if kind in ("alarm", "alarm_end", "moved", "drift", "stuck") else self._notes).append(
-            {
-                "number": self._event_count,
-                "time": finite(event.time),
-                "level": level(event),
-                "text": describe(event),
-                "channels": [str(name) for name in blamed] if isinstance(blamed, list) else [],
-            }
-        )
+        kind, details = (event.kind, event.details) if isinstance(event, Event) else ("gap", {})
+        blamed = [*map(str, details["channels"])] if isinstance(details.get("channels"), list) else []
+        entry: dict[str, Any] = {"number": self._event_count, "time": finite(time), "channels": blamed}
+        entry |= {"level": level(event), "text": describe(event)}
+        if blamed and math.isfinite(time):
+            if kind == "alarm":
+                self._history.pin()
+                self._alarms.begin(blamed[0], time, self._latest)
+                entry["alarm"] = self._alarm(blamed[0], details)
+            elif kind == "alarm_end":
+                self._alarms.finish(blamed[0], time)
+        (self._findings if kind in _FINDINGS else self._notes).append(entry)
+
+    def _alarm(self, channel: str, details: dict[str, Any]) -> dict[str, Any]:
+        """The channel's column, its reading and the range that was expected, which a plain limit leaves open."""
+        names = self._schema.names if self._schema else []
+        match details:
+            case {"expected": [low, high]}:
+                pass
+            case _:
+                low, high = (details.get("limit") if details.get("why") == why else None for why in ("under", "over"))
+        return {
+            "column": int(self._channel_columns[names.index(channel)]) if channel in names else None,
+            "value": finite(details.get("value")),
+            "low": finite(low),
+            "high": finite(high),
+            "noisy": details.get("why") == "noisy",
+        }
 
     def summary(self) -> dict[str, Any]:
         status = self.status
         return {
             "name": self.name,
             "state": status.state,
+            "inAlarm": status.in_alarm,
+            "blamed": self._alarms.channels,
+            "quietSeconds": status.quiet_seconds,
             "score": finite(status.score),
             "alarms": status.alarms,
             "rows": self.rows,
@@ -128,7 +179,7 @@ class BoardView:
         }
 
     def details(self) -> dict[str, Any]:
-        """Everything but the traces."""
+        """Everything but the traces and the exact readings."""
         events = sorted([*self._findings, *self._notes], key=lambda event: -event["number"])
         details: dict[str, Any] = {"name": self.name, "events": events, "eventCount": self._event_count}
         if not self.rows or (block := self.status.block) is None:
@@ -138,10 +189,14 @@ class BoardView:
         return details | {
             "rows": self.rows,
             "extent": [float(buckets.first[0]), float(buckets.last.max())],
+            "id": block.schema.id,
             "period": block.schema.period,
+            "speed": finite(block.schema.speed),
             "closeUps": self._history.close_ups(),
+            "alarms": self._alarms.spans(),
             "dated": bool(buckets.last[-1] >= DATED),
             "monitored": block.state is not None,
+            "fixedBasis": block.model.number == basis.NUMBER,
             "channels": [
                 {"name": key[0], "unit": key[1], "column": column, "bound": finite(bounds.get(column))}
                 for key, column in self._columns.items()
@@ -152,7 +207,7 @@ class BoardView:
         }
 
     def traces(self, size: int, columns: Sequence[int] | None = None, span: Sequence[float] | None = None) -> Any:
-        """Some columns over `span` in at most `size` buckets, with the exact readings there. None before any row."""
+        """Some columns over `span` in at most `size` buckets. None before any row."""
         if not self.rows:
             return None
         start, end = span or (-math.inf, math.inf)
@@ -160,17 +215,29 @@ class BoardView:
         width = buckets.low.shape[1]
         chosen = list(range(width)) if columns is None else [column for column in columns if 0 <= column < width]
         buckets = buckets._replace(low=buckets.low[:, chosen], high=buckets.high[:, chosen]).at_most(size)
-        return _pack_buckets(buckets, chosen) | {"exact": self._exact(chosen, start, end)}
+        return _pack_buckets(buckets, chosen)
 
-    def _exact(self, chosen: list[int], start: float, end: float) -> dict[str, Any]:
-        found = [entry for entry in self._evidence if ((entry[0] >= start) & (entry[0] <= end)).any()]
-        times = np.concatenate([np.zeros(0), *(entry[0] for entry in found)])
-        table = np.full((len(times), len(self._columns) + _FIXED), np.nan, np.float32)
-        row = 0
-        for _, values, columns in found:
-            table[row : row + len(values), columns] = values
-            row += len(values)
-        return {"times": _pack(times, "<f8"), "values": {column: _pack(table[:, column], "<f4") for column in chosen}}
+    def exact(self, columns: Sequence[int] | None = None) -> list[dict[str, Any]]:
+        """Each set of exact readings, with those of its columns that are asked for."""
+        return [
+            {
+                "times": _pack(readings.times, "<f8"),
+                "values": {
+                    column: _pack(values, "<f4")
+                    for column, values in zip(readings.columns.tolist(), readings.values.T, strict=True)
+                    if columns is None or column in columns
+                },
+            }
+            for readings in self._readings
+        ]
+
+    def whole(self, buckets: int, cells: int) -> dict[str, Any]:
+        """All that a page needs to show this board without a server, with traces of at most `cells` buckets in all."""
+        details = self.details()
+        traces = self.traces(min(buckets, max(cells // max(len(self._columns), 1), _FEWEST_BUCKETS)))
+        thinned = traces and traces["high"] is not None
+        close_ups = [self.traces(buckets, span=span) for span in details["closeUps"]] if thinned else []
+        return {"view": details, "traces": traces, "exact": self.exact(), "closeUps": close_ups}
 
 
 def _pack_buckets(buckets: Buckets, columns: list[int]) -> dict[str, Any]:
@@ -191,8 +258,9 @@ def _pack(values: np.ndarray, dtype: str) -> str:
     return base64.b64encode(values.astype(dtype).tobytes()).decode()
 
 
-def finite(value: float | None) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
+def finite(value: object) -> float | None:
+    """A number that JSON can hold, or None."""
+    return float(value) if isinstance(value, int | float) and abs(value) <= sys.float_info.max else None
 
 
 def rounded(loadings: np.ndarray) -> list[Any]:

@@ -1,26 +1,14 @@
 """The loadings as a heat map, and what has changed in them since a saved model."""
 
-from dataclasses import dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from isapca_host.errors import UserError
-from isapca_host.views.board import finite, rounded
+from isapca_host.views.board import rounded
+from isapca_host.views.changes import Loadings, channel_changes, in_common
 from isapca_host.views.page import assemble, scripts
 from isapca_host.views.words import printable
-
-
-@dataclass
-class Loadings:
-    """A model to show. `components` is k x d; the others have one entry for each channel."""
-
-    title: str
-    names: list[str]
-    units: list[str]
-    components: np.ndarray
-    mean: np.ndarray
-    scale: np.ndarray
 
 
 def loadings_page(now: Loadings, saved: Loadings | None = None) -> str:
@@ -36,10 +24,7 @@ def loadings_page(now: Loadings, saved: Loadings | None = None) -> str:
 
 def compare(now: Loadings, saved: Loadings) -> dict[str, Any]:
     """Matches channels by name and components by direction: a new order or a flipped sign is no change."""
-    names = [name for name in now.names if name in saved.names]
-    if not names:
-        raise UserError(f"{printable(saved.title)} and {printable(now.title)} have no channel name in common")
-    ours, theirs = ([model.names.index(name) for name in names] for model in (now, saved))
+    names, ours, theirs = in_common(now, saved)
     new, old = np.asarray(now.components, float)[:, ours], np.asarray(saved.components, float)[:, theirs]
     cosines = _unit(new) @ _unit(old).T
     before = np.zeros_like(new)
@@ -56,15 +41,7 @@ def compare(now: Loadings, saved: Loadings) -> dict[str, Any]:
         "dropped": sorted(set(range(len(old))) - {pair["saved"] for pair in pairs if pair}),
         "added": [name for name in now.names if name not in saved.names],
         "removed": [name for name in saved.names if name not in now.names],
-        "levels": [
-            {
-                "name": now.names[i],
-                "unit": now.units[i],
-                "mean": [finite(saved.mean[j]), finite(now.mean[i])],
-                "scale": [finite(saved.scale[j]), finite(now.scale[i])],
-            }
-            for i, j in zip(ours, theirs, strict=True)
-        ],
+        "channels": [asdict(change) for change in channel_changes(now, saved)],
     }
 
 

@@ -16,7 +16,7 @@ def _asset(name: str) -> str:
 
 def dashboard_scripts() -> list[str]:
     plotly = optional("plotly.offline", "plot").get_plotlyjs()
-    return [plotly, *scripts("charts.js", "dashboard.js")]
+    return [plotly, *scripts("times.js", "charts.js", "choice.js", "feed.js", "alarm.js", "dashboard.js")]
 
 
 def scripts(*names: str) -> list[str]:

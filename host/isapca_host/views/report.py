@@ -18,6 +18,7 @@ class Report:
         self._title = printable(title)
         self._code = dashboard_scripts()
         self._boards: dict[str, BoardView] = {}
+        self._origins: dict[str, str] = {}
 
     def put(self, board_id: str, item: Item) -> None:
         if board_id not in self._boards:
@@ -27,18 +28,20 @@ class Report:
     def health(self, board_id: str, health: Health) -> None:
         self._boards[board_id].status.update(health)
 
+    def origin(self, board_id: str, text: str) -> None:
+        """Says under the board's name where its rows are from."""
+        self._origins[board_id] = printable(text)
+
     def html(self) -> str:
+        boards = [self._boards[name] for name in in_order(self._boards) if self._boards[name].rows]
+        if not boards:
+            raise UserError("there are no rows to report on")
         summaries, views = [], []
-        for board in (self._boards[name] for name in in_order(self._boards) if self._boards[name].rows):
-            details = board.details()
-            start, end = details["extent"]
+        for board in sorted(boards, key=lambda board: (not board.status.in_alarm, not board.status.alarms)):
+            views.append(whole := board.whole(_BUCKETS, _CELLS))
+            whole["view"]["origin"] = self._origins.get(board.name)
+            start, end = whole["view"]["extent"]
             rate = (board.rows - 1) / (end - start) if end > start else None
             summaries.append(board.summary() | {"state": "recorded", "score": None, "rowsPerSecond": rate})
-            whole = board.traces(min(_BUCKETS, _CELLS // len(details["channels"])))
-            thinned = whole["high"] is not None
-            close_ups = [board.traces(_BUCKETS, span=span) for span in details["closeUps"] if thinned]
-            views.append({"view": details, "traces": whole, "closeUps": close_ups})
-        if not views:
-            raise UserError("there are no rows to report on")
         data = {"title": self._title, "boards": summaries, "views": views}
         return assemble(f"{self._title} · ISAPCA", "dashboard.html", self._code, data)

@@ -86,7 +86,7 @@ class Summary:
         for heading in ("score", "alarms", "rows", "rows/s", "bytes/row", "lost rows"):
             table.add_column(heading, justify="right", no_wrap=True)
         with self._lock:
-            for name in in_order(self._boards):
+            for name in sorted(in_order(self._boards), key=lambda name: self._boards[name].urgency):
                 status = self._boards[name]
                 table.add_row(
                     Text(printable(name)),

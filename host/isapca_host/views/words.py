@@ -72,6 +72,10 @@ _WORDING: dict[str, tuple[Level, str]] = {
         "The rows from here to the next restart were taken before a power cut, and the board did not know the time. "
         "Their times are the latest that they can be",
     ),
+    "shifted": (
+        "note",
+        "The board's times start again in its own past, so from here they are shown {seconds:,.0f} s later",
+    ),
     "end": ("note", "End of the data"),
     "link": ("warning", "{text}"),
 }
@@ -133,12 +137,12 @@ def describe(event: Event | Gap) -> str:
 def catchable(names: Iterable[str], units: Iterable[str], changes: Iterable[float | None]) -> list[str]:
     """A line for each channel, with the smallest lasting change that the monitor would catch."""
     return [
-        printable(f"{name}: " + ("not watched now" if change is None else f"{_rounded(change, change)} {unit}".strip()))
+        printable(f"{name}: " + ("not watched now" if change is None else f"{rounded(change, change)} {unit}".strip()))
         for name, unit, change in zip(names, units, changes, strict=True)
     ]
 
 
-def _rounded(value: float, detail: float) -> str:
+def rounded(value: float, detail: float) -> str:
     """With the decimals that give `detail` two digits."""
     if not (1e-6 < detail < 1e9 and abs(value) < 1e9):
         return f"{value:.6g}"
@@ -152,9 +156,9 @@ def _amounts(details: dict[str, Any]) -> dict[str, str]:
     unit = f" {details['unit']}" if details.get("unit") else ""
     value, by, (low, high) = details["value"], details.get("by", 0), details.get("expected", (0, 0))
     detail = abs(by) or high - low
-    words = {"value": _rounded(value, detail) + unit, "by": f"{_rounded(abs(by), detail)}{unit} "}
+    words = {"value": rounded(value, detail) + unit, "by": f"{rounded(abs(by), detail)}{unit} "}
     words["by"] += "above" if by > 0 else "below"
-    words["expected"] = f"{_rounded(low, detail)} to {_rounded(high, detail)}"
+    words["expected"] = f"{rounded(low, detail)} to {rounded(high, detail)}"
     return words | ({"limit": f"{details['limit']:g}"} if "limit" in details else {})
 
 

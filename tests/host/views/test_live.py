@@ -2,6 +2,7 @@ import base64
 import gc
 import http.client
 import json
+import socket
 import sys
 import tracemalloc
 from dataclasses import replace
@@ -81,10 +82,14 @@ def test_a_board_that_returns_with_other_sensors_keeps_each_channel_under_its_na
     live.put("pump", Evidence(np.array([0]), np.array([1.8e9]), np.array([[1.5, 2.5]])))
     put(live, blocks(np.full((1, 2), [3, 4]), ["c", "a"], start=1.8e9 + 5, boot=2))
     columns = {channel["name"]: str(channel["column"]) for channel in data(live)["view"]["channels"]}
-    traces = data(live, "&".join(f"column={column}" for column in columns.values()))["traces"]
-    shown = [unpack(traces["low"][columns[name]]) for name in "abc"]
+    answer = data(live, "&".join(f"column={column}" for column in columns.values()))
+    shown = [unpack(answer["traces"]["low"][columns[name]]) for name in "abc"]
     np.testing.assert_equal(shown, [[1, 4], [2, np.nan], [np.nan, 3]])
-    np.testing.assert_equal([unpack(traces["exact"]["values"][columns[name]])[0] for name in "abc"], [1.5, 2.5, np.nan])
+    [exact] = answer["exact"]
+    assert {column: unpack(text)[0] for column, text in exact["values"].items()} == {
+        columns["a"]: 1.5,
+        columns["b"]: 2.5,
+    }
 
 
 def test_a_flood_of_gaps_does_not_push_an_alarm_off_the_list(live):
@@ -112,6 +117,12 @@ def test_memory_stops_growing(live, blocks):
     assert data(live)["boards"][0]["rows"] == 307_200
     # The history swings by 0.5 MB as it fills and thins. Keeping these rows would take 10 MB.
     assert late - early < 1e6
+
+
+def test_starting_looks_up_no_name(monkeypatch):
+    monkeypatch.setattr(socket, "getfqdn", lambda *_: pytest.fail("that can take 35 s"))
+    with LivePage() as page:
+        assert data(page) == {"boards": []}
 
 
 def test_without_plotly_the_error_gives_the_install_command(monkeypatch):

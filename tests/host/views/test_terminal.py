@@ -53,7 +53,7 @@ def test_without_a_terminal_events_come_once_and_the_table_last(blocks):
         summary.put("pump", event("alarm", score=2.5, channels=["ch1"]))
         summary.health("pump", Health(rows=2000, bytes=3000, lost_frames=1, lost_rows=32))
         summary.health("fan", Health())
-    first, _, _, fan, pump = file.getvalue().splitlines()
+    first, _, _, pump, fan = file.getvalue().splitlines()
     assert first.endswith("pump  Alarm on ch1 (score 2.50)")
     assert pump.split() == ["pump", "alarm", "2.50", "1", "2,000", "-", "1.50", "32"]
     assert fan.split()[:2] == ["fan", "waiting"]
@@ -95,3 +95,12 @@ def test_rates_follow_the_link_and_a_quiet_board_is_called_silent(blocks, monkey
     assert (board.state, board.score, board.rows_per_second) == ("watching", 0.5, pytest.approx(100))
     clock.now += 11
     assert (board.state, board.score, board.rows_per_second) == ("silent", None, 0)
+
+    slow = next(blocks(np.zeros((32, 2)), period=600))
+    for speed, state in (1, "watching"), (6000, "silent"):
+        slow.schema.speed = speed
+        board.put(slow)
+        clock.now += 11
+        assert board.state == state
+    board.put(event("end"))
+    assert (board.state, board.rows_per_second) == ("ended", None)

@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
             + " Ctrl-C ends the demo."
             * args.plot
         )
-        watching.watch(stream, [*sinks, tally], args.duration)
+        watching.watch(stream, [*sinks, tally], args.duration, args.rows)
     if not tally.link.rows:
         return
     pca = ISAPCA.from_state(board.pipeline.pca.state())

@@ -12,8 +12,9 @@ from isapca_host.errors import UserError
 from isapca_host.storage import files
 from isapca_host.storage.modelfile import NamedModel, load_model, save_model
 from isapca_host.stream import sharing
-from isapca_host.views import Loadings, components, loadings_page
+from isapca_host.views import Loadings, changes, components, loadings_page
 
+_PAGES = (".html", ".htm")
 _OUTPUTS = f".json for the model, .html for the heat map, or {', '.join(tables.FORMATS)} for a table"
 
 
@@ -22,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="FILE", help=_OUTPUTS)
     parser.add_argument("--plot", action="store_true", help="open the heat map in the browser")
     parser.add_argument(
-        "--against", type=Path, metavar="MODEL", help="show in the heat map what changed since this model"
+        "--against", type=Path, metavar="MODEL", help="rank the channels by their change since this model"
     )
     console.add_json(parser)
     console.add_force(parser)
@@ -31,19 +32,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     suffix = args.out.suffix.lower() if args.out else None
     if args.out:
+        if suffix not in (".json", *_PAGES, *tables.FORMATS):
+            raise UserError(f"cannot tell a format from the name {args.out}: end it in {_OUTPUTS}")
         (tables.check_table if suffix in tables.FORMATS else files.check_new)(args.out, args.force)
-    if args.against and not args.plot and suffix != ".html":
-        raise UserError("--against is shown in the heat map: add --plot, or --out NAME.html")
     saved = _view(str(args.against), load_model(args.against)) if args.against else None
     title, model = _fetch(args.port)
-    page = loadings_page(_view(title, model), saved).encode() if args.plot or suffix == ".html" else b""
+    now = _view(title, model)
+    changed = changes.channel_changes(now, saved) if saved else []
+    page = loadings_page(now, saved).encode() if args.plot or suffix in _PAGES else b""
     if args.out:
         _write(args.out, args.force, model, page)
     summary = components.summarise(model)
     if args.json:
-        console.print_json({"source": title, **summary})
+        console.print_json({"source": title, **summary} | ({"changes": changed} if saved else {}))
     else:
         print("\n".join(components.lines(summary)))
+        if saved:
+            print("\n" + "\n".join(changes.lines(changed, saved.title)))
     if args.plot:
         with tempfile.NamedTemporaryFile(prefix="isapca-loadings-", suffix=".html", delete=False) as file:
             file.write(page)
@@ -61,12 +66,15 @@ def _fetch(source: str | None) -> tuple[str, NamedModel]:
 
 def _view(title: str, model: NamedModel) -> Loadings:
     pca = model.pca
-    return Loadings(title, model.names, model.units, pca.steady_components_, pca.mean_, pca.scale_)
+    if not pca.n_samples_seen_:
+        raise UserError(f"{title} has learned nothing yet")
+    learned = pca.steady_components_, pca.mean_, pca.scale_, pca.explained_variance_ratio_
+    return Loadings(title, model.names, model.units, *learned)
 
 
 def _write(path: Path, force: bool, model: NamedModel, page: bytes) -> None:
     pca, suffix = model.pca, path.suffix.lower()
-    if suffix == ".html":
+    if suffix in _PAGES:
         with files.create(path, force) as file:
             file.write(page)
     elif suffix in tables.FORMATS:
@@ -77,5 +85,5 @@ def _write(path: Path, force: bool, model: NamedModel, page: bytes) -> None:
             table.write(*columns.values(), np.transpose(pca.steady_components_))
     else:
         save_model(path, pca, model.names, model.units, force)
-    what = "heat map" if suffix == ".html" else "table of loadings" if suffix in tables.FORMATS else "model, as JSON,"
+    what = "heat map" if suffix in _PAGES else "table of loadings" if suffix in tables.FORMATS else "model, as JSON,"
     console.say(f"wrote the {what} to {path}")

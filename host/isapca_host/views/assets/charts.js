@@ -3,18 +3,18 @@
 
 // The first columns of the traces, as in board.py.
 const MONITOR = 0;
-const ALARM = 1;
-const ERROR = 2;
+const ERROR = 1;
+const SAME_TIME = 1e-5;
+const LABEL_PIXELS = 90;
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-const dateText = (seconds) => new Date(Math.round(seconds * 1000)).toISOString().replace("T", " ").slice(0, -1);
 const unpack = (text, Type) => new Type(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
 
 /** The buckets of `traces` that touch `span`: runs of rows, each with its lowest and highest value. */
 class Stretch {
-  /** `zone` is the seconds to add to UTC, or null where times are not dates. */
-  constructor(traces, span, zone) {
-    Object.assign(this, { traces, span, zone, dated: zone !== null, dates: new Map() });
+  /** `outage` says from when and why no rows come. Without `onZoom` the plots cannot be zoomed. */
+  constructor(traces, { span, outage, clock, exact, alarms, onZoom }) {
+    Object.assign(this, { traces, span, clock, onZoom, texts: new Map() });
     // Rows that were not thinned are their own highest and lowest values.
     traces.high ??= traces.low;
     const first = unpack(traces.first, Float64Array);
@@ -23,33 +23,25 @@ class Stretch {
     this.first = first.subarray(this.from, this.to);
     this.last = this.cut(traces.last, Float64Array);
     this.broken = this.cut(traces.broken, Uint8Array);
-    const alarm = this.cut(traces.high[ALARM], Float32Array);
-    this.alarms = [];
-    this.gaps = [];
-    this.first.forEach((time, at) => {
-      if (at && this.broken[at]) this.gaps.push([this.last[at - 1], time]);
-      if (alarm[at] !== 1) return;
-      if (alarm[at - 1] === 1 && !this.broken[at]) this.alarms.at(-1)[1] = this.last[at];
-      else this.alarms.push([time, this.last[at]]);
-    });
+    this.alarms = alarms.filter(([start, end]) => start <= span[1] && end >= span[0]);
+    this.gaps = [...this.first].flatMap((time, at) => (at && this.broken[at] ? [[this.last[at - 1], time]] : []));
+    this.outage = outage?.from < span[1] ? outage : null;
+    if (this.outage) this.gaps.push([outage.from, span[1]]);
+    this.readings = exact.map((set) => ({ ...set, times: unpack(set.times, Float64Array) })).filter(({ times }) => times.some((time) => this.holds(time)));
   }
 
   cut(text, Type) {
     return unpack(text ?? "", Type).subarray(this.from, this.to);
   }
 
-  /** Dates go to Plotly as text, since it would shift numbers into the browser's own time zone. */
-  x(time) {
-    if (!this.dated) return time;
-    if (!this.dates.has(time)) this.dates.set(time, dateText(time + this.zone));
-    return this.dates.get(time);
+  holds(time) {
+    return this.span[0] <= time && time <= this.span[1];
   }
 
-  time(x) {
-    if (!this.dated) return x;
-    // Plotly leaves off the parts of a date that are zero.
-    const [day, clock = "00:00"] = x.split(" ");
-    return Date.parse(`${day}T${clock}Z`) / 1000 - this.zone;
+  /** What a point says when the mouse is over it. */
+  text(time) {
+    if (!this.texts.has(time)) this.texts.set(time, this.clock.text(time));
+    return this.texts.get(time);
   }
 
   /** A column as a line, open at every gap. Where a bucket holds many rows, the line widens to cover them all. */
@@ -60,7 +52,7 @@ class Stretch {
     const [x, y] = [[], []];
     let run = [];
     const point = (time, value) => {
-      x.push(this.x(time));
+      x.push(time);
       y.push(value);
     };
     const close = () => {
@@ -84,13 +76,14 @@ class Stretch {
 
   /** The exact readings that the board sent around alarms. */
   exact(column) {
-    const values = unpack(this.traces.exact.values[column] ?? "", Float32Array);
     const [x, y] = [[], []];
-    unpack(this.traces.exact.times, Float64Array).forEach((time, at) => {
-      if (time < this.span[0] || time > this.span[1] || !Number.isFinite(values[at])) return;
-      x.push(this.x(time));
-      y.push(values[at]);
-    });
+    for (const { times, values } of this.readings) {
+      unpack(values[column] ?? "", Float32Array).forEach((value, at) => {
+        if (!this.holds(times[at]) || !Number.isFinite(value)) return;
+        x.push(times[at]);
+        y.push(value);
+      });
+    }
     return { x, y };
   }
 }
@@ -102,9 +95,9 @@ function extent(series) {
   return low <= high ? [low, high] : null;
 }
 
-function bands(stretch, spans, [low, high], name) {
+function bands(spans, [low, high], name) {
   return {
-    x: spans.flatMap(([start, end]) => [start, start, end, end, start].map((time) => stretch.x(time)).concat(null)),
+    x: spans.flatMap(([start, end]) => [start, start, end, end, start, null]),
     y: spans.flatMap(() => [low, high, high, low, low, null]),
     mode: "lines",
     fill: "toself",
@@ -121,7 +114,7 @@ function stroke({ x, y, wide }, name, width = 1.2) {
 }
 
 /** `series` on the stretch's time axis, over bands for its alarms and gaps. */
-function draw(node, stretch, series, { onZoom, range, axis = {}, labels = true }) {
+function draw(node, stretch, series, { range, axis = {}, labels = true }) {
   if (!range) {
     const [low, high] = extent(series) ?? [0, 0];
     const margin = (high - low) * 0.08 || Math.abs(high) * 0.01 || 1;
@@ -137,12 +130,14 @@ function draw(node, stretch, series, { onZoom, range, axis = {}, labels = true }
     font: { family: getComputedStyle(node).fontFamily, size: 11, color: colour("muted") },
     showlegend: false,
     hovermode: "x",
+    annotations: stretch.outage && labels ? [{ text: stretch.outage.word, xref: "paper", yref: "paper", x: 1, y: 1, showarrow: false }] : [],
     xaxis: {
       ...grid,
-      type: stretch.dated ? "date" : "linear",
-      range: stretch.span.map((time) => stretch.x(time)),
-      ticksuffix: stretch.dated ? "" : " s",
-      exponentformat: "none",
+      ...stretch.clock.axis(stretch.span, Math.max(2, Math.floor(node.clientWidth / LABEL_PIXELS))),
+      type: "linear",
+      range: [...stretch.span],
+      fixedrange: !stretch.onZoom,
+      tickangle: 0,
       showticklabels: labels,
       ticklabelstandoff: 3,
     },
@@ -159,23 +154,23 @@ function draw(node, stretch, series, { onZoom, range, axis = {}, labels = true }
     },
   };
   const traces = [
-    bands(stretch, stretch.gaps, range, "gap-band"),
-    bands(stretch, stretch.alarms, range, "alarm-band"),
-    ...series.map((trace) => ({ hoverinfo: "x+y", ...trace })),
+    bands(stretch.gaps, range, "gap-band"),
+    bands(stretch.alarms, range, "alarm-band"),
+    ...series.map((trace) => ({ hoverinfo: "y+text", text: trace.x.map((time) => stretch.text(time)), ...trace })),
   ];
   const fresh = !node.data;
   Plotly.react(node, traces, layout, { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false });
   node.stretch = stretch;
   if (!fresh) return;
   node.on("plotly_relayout", (change) => {
-    if ("xaxis.range[0]" in change) onZoom([0, 1].map((end) => node.stretch.time(change[`xaxis.range[${end}]`])));
+    if ("xaxis.range[0]" in change) node.stretch.onZoom([0, 1].map((end) => change[`xaxis.range[${end}]`]));
   });
-  node.on("plotly_doubleclick", () => onZoom(null));
+  node.on("plotly_doubleclick", () => node.stretch.onZoom?.(null));
 }
 
-function drawMonitor(node, stretch, onZoom) {
+function drawMonitor(node, stretch) {
   const score = stretch.line(MONITOR);
-  const limit = { ...stroke({ x: stretch.span.map((time) => stretch.x(time)), y: [1, 1] }, "alarm", 1), hoverinfo: "skip" };
+  const limit = { ...stroke({ x: [...stretch.span], y: [1, 1] }, "alarm", 1), hoverinfo: "skip" };
   limit.line.dash = "4px,3px";
   const [low, high] = extent([score]) ?? [0, 0];
   // A fault can score a hundred times the limit, which would flatten everything that led up to it.
@@ -183,18 +178,29 @@ function drawMonitor(node, stretch, onZoom) {
     high > 10
       ? { range: [Math.min(Math.max(low, 0.05), 0.5) / 1.2, high * 1.3], axis: { type: "log", dtick: 1 } }
       : { range: [0, Math.max(1.25, high * 1.08)] };
-  draw(node, stretch, [limit, stroke(score, "ink", 1.4)], { onZoom, ...scale });
+  draw(node, stretch, [limit, stroke(score, "ink", 1.4)], scale);
 }
 
-function drawScores(node, stretch, columns, shown, onZoom) {
+function drawScores(node, stretch, columns, shown) {
   const lines = shown.map((index) => ({ ...stroke(stretch.line(columns[index]), `c${index % 8}`, 1), opacity: 0.75 }));
-  draw(node, stretch, lines, { onZoom });
+  draw(node, stretch, lines, {});
 }
 
-/** Returns the lowest and the highest value in view, if there is one. */
-function drawChannel(node, stretch, column, labels, onZoom) {
+/** An alarm's reading, and the range that was expected at that moment or else its plain limit. */
+function expectation(stretch, { time, alarm: { value, low, high, noisy } }) {
+  if (noisy || value === null || !stretch.holds(time)) return [];
+  const range =
+    low === null || high === null
+      ? stroke({ x: [...stretch.span], y: [low ?? high, low ?? high] }, "good")
+      : { ...stroke({ x: [time, time], y: [low, high] }, "good", 7), opacity: 0.65 };
+  const read = { x: [time], y: [value], mode: "markers", marker: { size: 8, symbol: "diamond", color: colour("alarm") } };
+  return [range, read].map((trace) => ({ ...trace, hoverinfo: "skip" }));
+}
+
+/** `event` is an alarm on this channel, if one is to be marked. Returns the lowest and the highest value in view. */
+function drawChannel(node, stretch, column, labels, event) {
   const line = stretch.line(column);
   const exact = { ...stretch.exact(column), mode: "markers", marker: { size: 3.5, color: colour("ink") } };
-  draw(node, stretch, [stroke(line, "channel"), exact], { onZoom, labels });
+  draw(node, stretch, [stroke(line, "channel"), exact, ...(event ? expectation(stretch, event) : [])], { labels });
   return extent([line, exact]);
 }

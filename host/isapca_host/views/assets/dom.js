@@ -11,11 +11,13 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-/** Rebuilds a node only when `key` has changed, so that a click, a selection or a scroll survives a refresh. */
+/** Rebuilds a node only when `key` has changed, so that a click, a selection or a scroll survives a refresh. Says if it did. */
 function fill(node, key, build) {
   const text = JSON.stringify(key);
-  if (node.filledFor !== text) node.replaceChildren(...build());
+  if (node.filledFor === text) return false;
+  node.replaceChildren(...build());
   node.filledFor = text;
+  return true;
 }
 
 function figure(value, digits = 0) {
@@ -31,4 +33,5 @@ function reading(value, spread) {
   return figure(value, Math.min(6, Math.max(0, 2 - Math.floor(Math.log10(spread || size || 1)))));
 }
 
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const componentName = (index) => `z${index + 1}`;

@@ -1,11 +1,13 @@
 "use strict";
 // Loadings as a table: a line for each channel, so that every name can be read and searched, in as many columns as fit.
 
+const NAME_PIXELS = 190; // as in page.css. A longer name is wrapped and never cut, since names may differ anywhere
+
 /** `groups` are matrices (components x channels) drawn side by side on one colour scale. */
 function heatMap(node, names, groups, { titles, chosen, onPick } = {}) {
   const k = groups[0].length;
   const longest = names.reduce((most, name) => Math.max(most, name.length), 0);
-  const tableWidth = Math.min(7 * longest, 150) + groups.length * (40 * k + 16) + 16;
+  const tableWidth = Math.min(7 * longest, NAME_PIXELS) + groups.length * (40 * k + 16) + 16;
   const tables = Math.max(1, Math.min(Math.floor(node.clientWidth / tableWidth), Math.floor(names.length / 12)));
   const shape = [names, groups.length, k, chosen, tables];
   fill(node, shape, () => heatMapTables(names, groups.length, k, tables, { titles, chosen, onPick }));
@@ -31,7 +33,7 @@ function heatMapTables(names, groups, k, tables, { titles, chosen, onPick }) {
     element(
       "tr",
       { className: chosen?.includes(name) ? "chosen" : "" },
-      element("th", { scope: "row", title: name }, onPick ? element("button", { onclick: () => onPick(name) }, name) : name),
+      element("th", { scope: "row" }, onPick ? element("button", { onclick: () => onPick(name) }, name) : element("span", {}, name)),
       ...across("td", () => ""),
     );
   const size = Math.ceil(names.length / tables);

@@ -1,7 +1,6 @@
 "use strict";
 // The loadings page, with the comparison that loadings.py made, if any.
 
-const LEVELS_LISTED = 12;
 // Smaller changes of a loading are not named.
 const NOTABLE = 0.05;
 
@@ -34,21 +33,18 @@ function showChange(change) {
   const spread = (matrix) => matrix.map((row) => DATA.names.map((name) => row[place.get(name)] ?? 0));
   const groups = [DATA.components, spread(change.before), spread(change.difference)];
   heatMap(byId("loadings"), DATA.names, groups, { titles: ["Now", "Saved", "Change"] });
-  showLevels(change.levels);
-  byId("change").hidden = byId("levels-card").hidden = false;
+  showChannels(change.channels);
+  byId("change").hidden = byId("changed-card").hidden = false;
 }
 
-function showLevels(levels) {
-  const shift = ({ mean, scale }) => (mean[1] - mean[0]) / scale[0] || 0;
+function showChannels(channels) {
+  const notable = channels.filter((channel) => channel.text);
+  const size = (value) => (value >= 1e4 ? value.toExponential(0) : figure(value, 1));
   const line = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
-  const lines = levels
-    .sort((a, b) => Math.abs(shift(b)) - Math.abs(shift(a)))
-    .slice(0, LEVELS_LISTED)
-    .map((level) => {
-      const readings = [...level.mean, ...level.scale].map((value) => reading(value, level.scale[0]));
-      return line("td", [level.name, level.unit, signed(shift(level), 1), ...readings]);
-    });
-  byId("levels").append(line("th", ["Channel", "Unit", "Shift", "Saved mean", "Mean now", "Saved scale", "Scale now"]), ...lines);
+  const lines = notable.map(({ name, text, level, scale, group }) => line("td", [name, capital(text), ...[level, scale, group].map(size)]));
+  if (notable.length) byId("changed").append(line("th", ["Channel", "What changed", "Level", "Scale", "Group"]), ...lines);
+  const rest = channels.length - notable.length;
+  byId("unchanged").textContent = !notable.length ? "No channel has changed much." : rest ? `${figure(rest)} more changed little or not at all.` : "";
 }
 
 byId("source").textContent = DATA.title;
