@@ -138,7 +138,7 @@ class Recording:
     """Iterates over the items of one or more files, with their times placed, in constant memory.
 
     Live recordings of one board read as one stream: what a board sent to both comes once, and a gap between them is
-    marked. `path`, `health`, `position` (bytes read, of `size`) and `dated` (times are Unix time)
+    marked. `path`, `health`, `position` (bytes read, of `size`), `dated` (times are Unix time) and `live` (no replay)
     follow the iteration, and so does `damage`, which words the losses that no gap shows. With a `model`, saved or
     loaded, all scores are in its basis.
     """
@@ -150,7 +150,7 @@ class Recording:
             _check(path)
         self.size = sum(path.stat().st_size for path in self.paths)
         self.path, self.position = self.paths[0], 0
-        self.dated = False
+        self.dated = self.live = False
         self.damage: list[str] = []
         self._healths: list[Health] = []
 
@@ -176,6 +176,7 @@ class Recording:
                     yield from map(timeline.place, decoder.close())
                     decoder, timeline = Decoder(), Timeline()
                     self._healths.append(decoder.health)
+                self.live = isinstance(first, Clock)
                 decoder.splice()
                 rows, last, untimed = decoder.health.rows, b"", False
                 for piece in chain([first], pieces):

@@ -1,12 +1,17 @@
 import json
 import re
+import shutil
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from isapca.firmware import assembly
 from isapca_host.cli import main
 from isapca_host.decoder import Decoder
 from isapca_host.storage.recording import Recorder
+from isapca_host.storage.rotation import RotatingRecorder, Rotation
 from isapca_host.storage.timeline import Clock
 from isapca_sim.board import VirtualBoard
 from isapca_sim.plant import Plant
@@ -30,20 +35,81 @@ def boards(path):
     return {board["name"]: board for board in json.loads(data)["boards"]}
 
 
-def test_parts_join_up_in_any_order_and_other_boards_and_runs_stay_apart(folder):
-    record("late.rec", start=1.8e9 + 320)
-    record("early.rec")
-    record("overlap.rec", start=1.8e9 + 500)
-    record("fan.rec", name="fan")
-    assert main(["report", "late.rec", "early.rec", "overlap.rec", "fan.rec", "--out", "all.html"]) == 0
-    found = boards(folder / "all.html")
-    assert {name: board["rows"] for name, board in found.items()} == {
-        "pump": 640,
-        "pump (overlap.rec)": 320,
-        "fan": 320,
+def streamed(path, boot, start, name="pump", chip=None, rows=640, rotation=None):
+    """One start of a board, as a stream records it."""
+    board = VirtualBoard.of(Plant(boot, rows), {"batch_size": 4, "monitor": {"enabled": False}})
+    sent, sampler = [], board._open_sampler(board.settings)
+    pipeline = assembly.build(board.settings, sampler, sent.append, name, boot)
+    pipeline.encoder.about.update({"id": chip} if chip else {})
+    while block := sampler.take():
+        pipeline.process(block)
+    recorder = RotatingRecorder(Path(path), rotation, bool) if rotation else Recorder(path)
+    with closing(recorder):
+        recorder.clock(Clock(boot, 0, 1, start, start))
+        recorder.write(b"".join(sent))
+
+
+def reported(*recordings):
+    """Each board's rows, lost frames and events."""
+    assert main(["report", *map(str, recordings), "--out", "all.html", "--force"]) == 0
+    data = json.loads(re.search(r'id="data">(.*?)</script>', Path("all.html").read_text(encoding="utf-8"))[1])
+    return {
+        board["name"]: (board["rows"], board["lostFrames"], [event["text"] for event in one["view"]["events"]])
+        for board, one in zip(data["boards"], data["views"], strict=True)
     }
-    assert found["pump"]["rowsPerSecond"] == 1
-    assert found["pump"]["bytesPerRow"] == pytest.approx((folder / "early.rec").stat().st_size / 320, rel=0.15)
+
+
+@pytest.mark.parametrize(("chips", "labels"), [("ab", ["pump-a", "pump-b"]), ([None] * 2, ["run-pump", "run-pump-2"])])
+def test_two_boards_of_one_name_stay_whole_and_apart(folder, chips, labels):
+    for boot, (path, chip) in enumerate(zip(["run-pump.rec", "run-pump-2.rec"], chips, strict=True), 1):
+        streamed(path, boot, 1.8e9 + boot, chip=chip, rows=960, rotation=Rotation(bytes=100))
+    parts = sorted(folder.glob("run-*.rec"), reverse=True)
+    assert len(parts) >= 6
+    assert reported(*parts) == dict.fromkeys(labels, (960, 0, []))
+
+
+def test_a_board_s_starts_join_up_and_another_chip_in_its_place_does_not():
+    for day, chip in enumerate("aab", 1):
+        streamed(f"{day}.rec", day, 1.8e9 + 86400 * day, chip=chip, rows=64)
+    assert reported("3.rec", "2.rec", "1.rec") == {
+        "pump-a": (128, 0, ["Gap: the board restarted"]),
+        "pump-b": (64, 0, []),
+    }
+
+
+def test_a_part_that_is_left_out_is_no_loss_of_the_link_and_one_given_twice_counts_once(folder, capsys):
+    streamed("run.rec", 1, 1.8e9, rows=960, rotation=Rotation(bytes=100))
+    first, _, third = sorted(folder.glob("run-*.rec"))
+    copy = shutil.copy(third, "copy.rec")
+    found = reported(third, first, first.name, copy)
+    assert found == {"pump": (640, 0, ["Gap of 320 rows: in none of the recordings that were given"])}
+    assert main(["decode", str(third), str(first), first.name, copy, "--out", "rows.csv"]) == 0
+    assert len((folder / "rows.csv").read_text().splitlines()) == 641
+    assert capsys.readouterr().err.count("it is read once") == 4
+
+
+def test_replays_of_two_machines_are_never_spliced(folder, capsys):
+    for day, machine in enumerate(["north", "south"], 1):
+        (folder / machine).mkdir()
+        lines = [f"2024-05-0{day} 08:00:{second:02},{second % 7},{day * second % 5}\n" for second in range(50)]
+        (folder / machine / "log.csv").write_text("time,a,b\n" + "".join(lines))
+        assert main(["replay", f"{machine}/log.csv", "--record", f"{machine}.rec"]) == 0
+    assert [*reported("north.rec", "south.rec")] == ["log-north", "log-south"]
+    capsys.readouterr()
+    assert main(["decode", "north.rec", "south.rec", "--out", "rows.csv"]) == 0
+    assert "'log-south': 50 rows from south.rec to rows-log-south.csv" in capsys.readouterr().err
+    assert [len(path.read_text().splitlines()) for path in folder.glob("rows*.csv")] == [51, 51]
+    assert main(["decode", "north.rec", "south.rec"]) == 0
+    rows = capsys.readouterr().out.splitlines()
+    assert [json.loads(row)["board"] for row in rows] == ["log-north"] * 50 + ["log-south"] * 50
+
+
+def test_a_report_gives_the_rate_and_the_bytes_of_its_recording(folder):
+    record("run.rec")
+    assert main(["report", "run.rec"]) == 0
+    found = boards(folder / "run.html")["pump"]
+    assert found["rowsPerSecond"] == 1
+    assert found["bytesPerRow"] == pytest.approx((folder / "run.rec").stat().st_size / 320, rel=0.15)
 
 
 def test_rows_that_a_board_sent_to_two_live_recordings_count_once(folder):

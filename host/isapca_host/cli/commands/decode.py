@@ -10,8 +10,28 @@ from pathlib import Path
 from isapca_host import console
 from isapca_host.cli import export_options
 from isapca_host.errors import UserError
-from isapca_host.items import Block, Event, Gap, Item
-from isapca_host.storage.recording import read_recording
+from isapca_host.items import Block, Event, Gap, Item, Schema
+from isapca_host.storage.sources import read_sources, sort_recordings
+from isapca_host.tables.export import Export
+
+
+@dataclass
+class Share:
+    """What came from one board or replay, and where it went."""
+
+    board: str
+    id: str
+    rows: int
+    recordings: list[Path]
+    files: list[Path]
+
+    def line(self) -> str:
+        more = f" and {len(self.recordings) - 1:,} more" * (len(self.recordings) > 1)
+        return f"  {self.board!r}: {self.rows:,} rows from {self.recordings[0]}{more}{_to(self.files)}"
+
+
+def _to(files: list[Path]) -> str:
+    return f" to {', '.join(map(str, files))}" if files else ""
 
 
 @dataclass
@@ -27,6 +47,7 @@ class Totals:
     missing_rows: int = 0
     events: Counter[str] = field(default_factory=Counter)
     files: list[Path] = field(default_factory=list)
+    boards: list[Share] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
 
     def add(self, item: Item) -> None:
@@ -45,7 +66,9 @@ class Totals:
             self.events[item.kind] += 1
 
     def lines(self) -> list[str]:
-        lines = [f"decoded {self.rows:,} rows" + (f" to {', '.join(map(str, self.files))}" if self.files else "")]
+        lines = [f"decoded {self.rows:,} rows{_to(self.files)}"]
+        if len(self.boards) > 1:
+            lines += [share.line() for share in self.boards]
         if 0 < self.bounded_rows < self.rows:
             lines.append(f"{self.bounded_rows:,} rows are within their max_error: --quality marks the others")
         if self.bounded_rows < self.rows:
@@ -70,34 +93,44 @@ class Totals:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("recordings", nargs="+", type=Path, metavar="REC", help="a recording, or its parts in order")
+    parser.add_argument(
+        "recordings", nargs="+", type=Path, metavar="REC", help="recordings, or their parts, in any order"
+    )
     export_options.add_arguments(parser, scores=False)
     parser.add_argument("--json", action="store_true", help="print JSON: the totals, or the rows if no file takes them")
 
 
+def _written(exports: list[Export]) -> list[Path]:
+    return [path for export in exports for path in export.written]
+
+
 def run(args: argparse.Namespace) -> None:
-    recording = read_recording(*args.recordings, model=args.model)
+    sources = sort_recordings(args.recordings)
     to_stdout = not (args.out or args.events or args.evidence)
-    exports = export_options.exports(args, to_stdout, others=args.recordings)
+    exports = export_options.exports(
+        args, to_stdout, to_stdout and len(sources) > 1, [*{path.resolve(): path for path in args.recordings}.values()]
+    )
     totals = Totals()
     with ExitStack() as stack:
-        bar = stack.enter_context(console.progress(recording.size, "decoding"))
         for export in exports:
             stack.enter_context(export)
-        board, shown = "", 0
-        for item in recording:
-            board = getattr(item, "board", board)
-            totals.add(item)
+        for source, recording, items in read_sources(sources, args.model):
+            board, rows, written = source.label, totals.rows, _written(exports)
+            for item in items:
+                if isinstance(item, Schema):  # `isapca set` may have renamed it
+                    board = source.label if item.board == source.name else item.board
+                totals.add(item)
+                for export in exports:
+                    export.dated = recording.dated
+                    export.put(board, item)
             for export in exports:
-                export.dated = recording.dated
-                export.put(board, item)
-            if recording.position > shown:
-                bar.update(recording.position - shown)
-                shown = recording.position
+                export.flush()
+            tables = [path for path in _written(exports) if path not in written and path != args.events]
+            totals.boards.append(Share(source.label, source.id, totals.rows - rows, source.paths, tables))
+            totals.damage += recording.damage
         if not totals.rows and not totals.events:
             raise UserError(f"{', '.join(map(str, args.recordings))}: no rows were recorded")
-    totals.files = [path for export in exports for path in export.written]
-    totals.damage = recording.damage
+    totals.files = _written(exports)
     if args.json and not to_stdout:
         console.print_json(totals)
     else:
