@@ -34,12 +34,13 @@ class _Part:
     followers: list[Path]
 
     @cached_property
-    def last(self) -> Block:
-        """Takes decoding the whole file, so it is asked only where a name has more than one start."""
-        last = self.first
+    def ending(self) -> tuple[int, float]:
+        """Its last start and its last row's time. That takes decoding it all, so it is asked only at a new start."""
+        boot, last = self.first.schema.boot, self.first
         for item in read_recording(self.path):
+            boot = item.boot if isinstance(item, Schema) else boot
             last = item if isinstance(item, Block) else last
-        return last
+        return boot, float(last.times[-1])
 
 
 def sort_recordings(paths: Sequence[Path]) -> list[Source]:
@@ -122,8 +123,8 @@ def _continued(boards: list[list[_Part]], first: Block) -> list[_Part] | None:
     """The board that was already in this start, or else the only one of this name and id that had stopped by then."""
     who = first.schema.board, first.schema.id
     alike = [board for board in boards if (board[0].first.schema.board, board[0].first.schema.id) == who]
-    running = [board for board in alike if board[-1].last.schema.boot == first.schema.boot]
-    found = running or [board for board in alike if board[-1].last.times[-1] <= first.times[0]]
+    running = [board for board in alike if board[-1].ending[0] == first.schema.boot]
+    found = running or [board for board in alike if board[-1].ending[1] <= first.times[0]]
     return found[0] if len(found) == 1 else None
 
 

@@ -5,6 +5,7 @@ import math
 import sys
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from isapca_host.items import Block, Event, Evidence, Gap, Item, Schema
 from isapca_host.storage import basis
 from isapca_host.views.alarms import Alarms
-from isapca_host.views.history import Buckets, History
+from isapca_host.views.history import CLOSE_UP_ROWS, Buckets, History
 from isapca_host.views.readings import Readings, add_evidence
 from isapca_host.views.status import Status
 from isapca_host.views.words import DATED, describe, level
@@ -55,7 +56,9 @@ class BoardView:
         match item:
             case Schema():
                 self._adopt(item)
-            case Block() if len(item.slots):
+            case Block():
+                if not len((item := _timed(item)).slots):
+                    return
                 self._add_block(item)
             case Event() | Gap():
                 self._add_event(item)
@@ -232,12 +235,21 @@ class BoardView:
         ]
 
     def whole(self, buckets: int, cells: int) -> dict[str, Any]:
-        """All that a page needs to show this board without a server, with traces of at most `cells` buckets in all."""
+        """All that a page needs to show this board without a server, in about `cells` buckets over all columns."""
         details = self.details()
         traces = self.traces(min(buckets, max(cells // max(len(self._columns), 1), _FEWEST_BUCKETS)))
-        thinned = traces and traces["high"] is not None
-        close_ups = [self.traces(buckets, span=span) for span in details["closeUps"]] if thinned else []
+        close_ups = []
+        if traces and traces["high"] is not None:  # else no row was thinned
+            details["closeUps"] = details["closeUps"][-max(cells // (CLOSE_UP_ROWS * len(self._columns)), 1) :]
+            close_ups = [self.traces(buckets, span=span) for span in details["closeUps"]]
         return {"view": details, "traces": traces, "exact": self.exact(), "closeUps": close_ups}
+
+
+def _timed(block: Block) -> Block:
+    """Without the rows whose times a damaged recording has lost, since a plot has no place for them."""
+    if (timed := np.isfinite(block.times)).all():
+        return block
+    return replace(block, **{part: getattr(block, part)[timed] for part in ("slots", "times", "scores", "values")})
 
 
 def _pack_buckets(buckets: Buckets, columns: list[int]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 # A live history's buckets are about this many times narrower than they are old.
 _STEPS = 512
 _FINEST = 1e-6
-_CLOSE_UP_ROWS = 512
+CLOSE_UP_ROWS = 512
 _CLOSE_UP_CELLS = 400_000
 
 
@@ -107,7 +107,7 @@ class History:
 
     def pin(self) -> None:
         """Asks for a close-up of this moment, unless one is being taken."""
-        self._rows_to_close_up = self._rows_to_close_up or _CLOSE_UP_ROWS // 2
+        self._rows_to_close_up = self._rows_to_close_up or CLOSE_UP_ROWS // 2
 
     def close_ups(self) -> list[tuple[float, float]]:
         return [(float(rows.first[0]), float(rows.last[-1])) for rows in self._pinned()]
@@ -134,7 +134,7 @@ class History:
     def _follow(self, part: Buckets) -> None:
         self._recent.append(part)
         self._recent_rows += len(part.first)
-        while self._recent_rows - len(self._recent[0].first) >= _CLOSE_UP_ROWS:
+        while self._recent_rows - len(self._recent[0].first) >= CLOSE_UP_ROWS:
             self._recent_rows -= len(self._recent.popleft().first)
         if self._rows_to_close_up:
             self._rows_to_close_up = max(self._rows_to_close_up - len(part.first), 0)

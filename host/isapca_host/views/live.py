@@ -27,7 +27,7 @@ _EVENTS_KEPT = 100
 _PACE_SECONDS = 0.5
 _AWAY_SECONDS = 4.0  # a tab that has not asked for this long is taken to be closed
 _HANDOVER_SECONDS = 15.0  # for a tab to take all the data
-_HANDOVER_CELLS = 2_000_000  # about 20 MB, for all boards together
+_HANDOVER_CELLS = 2_000_000  # for all boards together: about 30 MB with their close-ups
 
 
 class LivePage:

@@ -10,7 +10,7 @@ import pytest
 from isapca.firmware import assembly
 from isapca_host.cli import main
 from isapca_host.decoder import Decoder
-from isapca_host.storage.recording import Recorder
+from isapca_host.storage.recording import MARK, Recorder
 from isapca_host.storage.rotation import RotatingRecorder, Rotation
 from isapca_host.storage.timeline import Clock
 from isapca_sim.board import VirtualBoard
@@ -136,6 +136,17 @@ def test_a_recording_cut_short_reports_what_it_holds(folder):
     record("run.rec")
     (folder / "cut.rec").write_bytes((folder / "run.rec").read_bytes()[:-5])
     assert main(["report", "cut.rec"]) == 0 and boards(folder / "cut.html")["pump"]["rows"] == 288
+
+
+def test_rows_that_damage_has_left_without_times_are_a_gap(folder, capsys):
+    with Recorder("run.rec") as recorder:
+        for first in 0, 100, 200:
+            recorder.times(1.8e9 + np.arange(first, first + 100), dated=True)
+        recorder.write(b"".join(VirtualBoard.of(Plant(rows=300), name="pump").frames()))
+    whole = (folder / "run.rec").read_bytes()
+    second = whole.index(MARK + b"T", 20)
+    (folder / "run.rec").write_bytes(whole[: second + 9] + b"?" + whole[second + 10 :])
+    assert reported("run.rec")["pump"][0] == 200 and "damaged" in capsys.readouterr().err
 
 
 def test_files_with_nothing_to_show_are_named_and_leave_no_page(folder, capsys):
