@@ -294,7 +294,7 @@ def test_spikes_gaps_and_alarms_show_and_an_event_leads_to_its_moment(tab, block
     assert spans(tab, 0) == [[599.99, 700]] and spans(tab, 1) == [[123.45, 124.1]]
     assert plotted(tab, "#channels .plot", 3)[0] == [START + 123.44, START + 123.45]
     assert plotted(tab, "#channels .plot", 4) == [[START + 123.45] * 2, [-2.5, 3]]
-    expect(tab.locator(".gauge-labels span")).to_have_text(["Expected -2.5 to 3.0 V", "Reads 42.0 V"])
+    expect(tab.locator(".gauge-labels span")).to_have_text(["Expected -2.5 to 3.0 V", "Median 42.0 V"])
     expect(tab.locator("#readings tbody th")).to_have_text(["08:02:03.440", "08:02:03.450"])
     expect(tab.locator("#readings .raised td")).to_have_text(["1234.5"] * 3)
 

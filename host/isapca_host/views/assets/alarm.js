@@ -15,11 +15,12 @@ function gauge({ value, low, high, noisy }, unit) {
   const [least, most] = [Math.min(...known), Math.max(...known)];
   const percent = (number) => 12 + (76 * (number - least)) / (most - least || 1);
   const [from, to] = [low === null ? 0 : percent(low), high === null ? 100 : percent(high)];
-  const detail = 10 * (low === null || high === null ? most - least : high - low);
+  const limited = low === null || high === null;
+  const detail = 10 * (limited ? most - least : high - low);
   const text = (number) => reading(number, detail);
   const expected = low === null ? `up to ${text(high)}` : high === null ? `${text(low)} or more` : `${text(low)} to ${text(high)}`;
   const label = (className, ...parts) => element("span", { className }, ...parts, unit && ` ${unit}`);
-  const labels = [label("expected", "Expected ", expected), label("read", noisy ? "Moves by " : "Reads ", text(value))];
+  const labels = [label("expected", "Expected ", expected), label("read", noisy ? "Moves by " : limited ? "Reads " : "Median ", text(value))];
   return [
     element(
       "div",
