@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+LONGEST = 2.5e11  # seconds: as Unix time, any more would be past the year 9999
 _LARGEST = float(np.finfo(np.float32).max)
 # A direction in which the components have under a thousandth of their length is only the rounding of their loadings.
 _WEAKEST = 1e-3

@@ -31,6 +31,8 @@ class Decoder:
         self.health = Health()
         self.schema: Schema | None = None
         self.needs_restart = True
+        self.lost_notes = 0  # frames of events and evidence that did not come, or cannot be read
+        self.rows_before = 0  # that the board had sent before the first key here
         self._splitter = Splitter()
         self._held: deque[bytes] = deque(maxlen=HELD_NOTES)
         self._model: Model | None = None
@@ -108,7 +110,10 @@ class Decoder:
             elif kind == frames.KEY:
                 self._key(self.schema, number, payload, items)
             elif self._is_new_note(number):
-                self._note(self.schema, kind, payload, items)
+                try:
+                    self._note(self.schema, kind, payload, items)
+                except Malformed:
+                    self.lost_notes += 1
 
     def _introduce(self, schema: Schema, items: list[Item]) -> None:
         old = self.schema
@@ -155,7 +160,9 @@ class Decoder:
     def _is_new_note(self, number: int) -> bool:
         expected = number if self._notes is None else self._notes
         if number >= expected:
-            self.health.lost_frames += 0 if self._notes_spliced else number - expected
+            lost = 0 if self._notes_spliced else number - expected
+            self.health.lost_frames += lost
+            self.lost_notes += lost
             self._notes, self._notes_spliced = number + 1, False
         return number >= expected
 
@@ -173,6 +180,7 @@ class Decoder:
                 self.health.lost_frames += number - self.blocks if chained else 0
                 self.health.lost_rows += lost
             items.append(self._gap(self._owed, lost, "absent" if absent else "lost"))
+        self.rows_before = self.rows_before if self._joined else rows
         self.blocks, self._rows, self._slot, self._joined = number, rows, slot, True
         self._reader = None
         self._block(BlockReader(schema, components, mode, first, self._version), payload, items)
@@ -224,9 +232,15 @@ class Decoder:
         return Gap(slot, slot * self.schema.period, rows, cause)
 
 
+def _whole(digits: str) -> int:
+    if abs(number := int(digits)) >> 127:
+        raise ValueError("no board has a number this large")
+    return number
+
+
 def _json(payload: bytes) -> dict[str, Any]:
     try:
-        found = json.loads(payload)
+        found = json.loads(payload, parse_int=_whole)
     except (ValueError, RecursionError) as error:
         raise Malformed("not JSON") from error
     if not isinstance(found, dict):
@@ -255,9 +269,16 @@ def _schema(payload: bytes) -> Schema:
                     texts.append(word.decode(errors="replace"))
                 speed = about.get("speed")
                 speed = (speed or math.inf) if isinstance(speed, int | float) and 0 <= speed < 1e300 else 1.0
-                more = about.get("max_error"), str(about.get("id", "")), speed
+                more = _max_error(about.get("max_error"), d), str(about.get("id", "")), speed
                 return Schema(board, boot, texts[:d], texts[d:] or [""] * d, period, *more)
     raise Malformed("not a schema")
+
+
+def _max_error(setting: Any, width: int) -> Any:
+    bounds = setting if isinstance(setting, list) and len(setting) == width else [setting]
+    if not all(bound in (None, "auto") or (isinstance(bound, int | float) and 0 <= bound < 1e31) for bound in bounds):
+        raise Malformed("an impossible max_error")
+    return setting
 
 
 def _event(schema: Schema, payload: bytes) -> Event:

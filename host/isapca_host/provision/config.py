@@ -27,7 +27,7 @@ def load_config(path: Path | str) -> dict[str, Any]:
         check_keys(config)
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8, which TOML asks for: save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}") from error
     except ValueError as error:
         raise UserError(f"{path}: {error}") from error

@@ -57,9 +57,12 @@ def load_model(path: Path | str) -> NamedModel:
         state = {
             key: array("f", value) if isinstance(value, list) else value for key, value in content["state"].items()
         }
+        if huge := [key for key, value in state.items() if isinstance(value, int) and abs(value) >> 63]:
+            raise ValueError(f"its {huge[0]} is impossibly large")
         model = NamedModel(ISAPCA.from_state(state), [*map(str, content["names"])], [*map(str, content["units"])])
         if not len(model.names) == len(model.units) == len(model.pca.mean_):
             raise ValueError("names, units and model differ in their number of channels")
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise UserError(f"{path} is damaged: {error!r}") from error
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise UserError(f"{path} is damaged: {cause}") from error
     return model

@@ -7,6 +7,7 @@ only what was hit, and nothing has to be written to finish one.
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import astuple
 from itertools import chain
 from pathlib import Path
@@ -16,7 +17,7 @@ import numpy as np
 
 from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError
-from isapca_host.items import Block, Health, Item
+from isapca_host.items import LONGEST, Block, Health, Item
 from isapca_host.storage import files
 from isapca_host.storage.basis import FixedBasis, Rescorer
 from isapca_host.storage.modelfile import NamedModel
@@ -31,6 +32,10 @@ TIMES_HEAD = struct.Struct("<Q?B")  # first slot, dated, decimals
 TIMES_PER_NOTE = 8000  # Even times that do not compress at all fit the 16-bit length.
 RAW_TIMES = 255
 READ_BYTES = 1 << 15
+LOSSES = {
+    b"C": "a clock is lost, so the times after it may be off",
+    b"T": "some rows have lost the times of their file",
+}
 
 
 def _pack_times(first: int, times: np.ndarray, dated: bool) -> bytes:
@@ -98,8 +103,26 @@ class Recorder:
         self.close()
 
 
-def _split(file: BinaryIO) -> Iterator[bytes | Clock | FileTimes | None]:
-    """Runs of the board's bytes, and the notes between them. None stands for a damaged note of times."""
+def _read_note(kind: bytes, payload: bytes) -> Clock | FileTimes | str:
+    """A note may pass its CRC and still hold nonsense, if a program other than ours wrote it."""
+    with suppress(struct.error, zlib.error, ValueError, OverflowError):
+        if kind == b"C":
+            clock = Clock(*CLOCK.unpack(payload))
+            if all(abs(seconds) < LONGEST for seconds in astuple(clock)[1:]):
+                return clock
+        elif kind == b"T":
+            note = _unpack_times(payload)
+            if (
+                len(note.times)
+                and note.first < 1 << 56
+                and (abs(note.times) < (LONGEST if note.dated else np.inf)).all()
+            ):
+                return note
+    return LOSSES.get(kind, "a note of an unknown kind is passed over")
+
+
+def split(file: BinaryIO) -> Iterator[bytes | Clock | FileTimes | str]:
+    """Runs of the board's bytes, and the notes between them. For a damaged note, words that say what is lost."""
     rest = b""
     while rest := rest + file.read(READ_BYTES if len(rest) < READ_BYTES else 0):
         start = rest.find(MARK)
@@ -113,12 +136,11 @@ def _split(file: BinaryIO) -> Iterator[bytes | Clock | FileTimes | None]:
         end = NOTE_HEAD.size + length
         rest += file.read(max(0, end + 4 - len(rest)))
         if zlib.crc32(rest[:end]).to_bytes(4, "little") == rest[end : end + 4]:
-            payload = rest[NOTE_HEAD.size : end]
-            yield Clock(*CLOCK.unpack(payload)) if kind == b"C" else _unpack_times(payload)
+            yield _read_note(kind, rest[NOTE_HEAD.size : end])
             rest = rest[end + 4 :]
         else:
-            if kind == b"T":
-                yield None
+            if kind == b"T" or (kind, length) == (b"C", CLOCK.size):
+                yield LOSSES[kind]
             yield rest[:1]
             rest = rest[1:]
 
@@ -169,7 +191,7 @@ class Recording:
             with path.open("rb") as file:
                 start = self.position
                 file.seek(len(MAGIC) + 1)
-                pieces = _split(file)
+                pieces = split(file)
                 first = next(pieces, b"")
                 # A live recording starts with a clock. Replays all number their blocks alike, so each starts afresh.
                 if decoder.schema and not (timeline.clocks and isinstance(first, Clock)):
@@ -178,22 +200,27 @@ class Recording:
                     self._healths.append(decoder.health)
                 self.live = isinstance(first, Clock)
                 decoder.splice()
-                rows, last, untimed = decoder.health.rows, b"", False
+                rows, notes, last, losses = decoder.health.rows, decoder.lost_notes, b"", set()
                 for piece in chain([first], pieces):
                     self.position = start + file.tell()
                     if isinstance(piece, bytes):
                         self.dated, last = timeline.dated, piece[-1:] or last
                         yield from map(timeline.place, decoder.feed(piece))
-                    elif piece is None:
-                        untimed = True
+                    elif isinstance(piece, str):
+                        losses.add(piece)
                     else:
                         timeline.add(piece)
             # A live recording has no file's times, and its parts may end wherever a read of the port did.
-            if not timeline.clocks:
-                if untimed:
-                    self.damage.append(f"{path} is damaged: some rows have lost the times of their file")
+            if timeline.clocks:
+                losses.discard(LOSSES[b"T"])
+            else:
+                if decoder.rows_before:
+                    losses.add(f"its first {decoder.rows_before:,} rows cannot be read")
                 if last.strip(b"\0"):
                     self.damage.append(f"{path} is cut short: it is read up to its last whole block")
+            if decoder.lost_notes > notes:
+                losses.add(f"events or their evidence are lost, in {decoder.lost_notes - notes:,} frames")
+            self.damage += [f"{path} is damaged: {loss}" for loss in sorted(losses)]
             # A decoder drops the blocks that it is past, and a whole file must not vanish like that.
             if 0 < rows == decoder.health.rows and any(isinstance(item, Block) for item in Recording(path)):
                 raise UserError(

@@ -22,7 +22,7 @@ def _texts(column: np.ndarray, spell: Callable[[str], bytes]) -> list[bytes]:
 
 
 def _dates(column: np.ndarray) -> list[bytes]:
-    return np.datetime_as_string(column, timezone="UTC").astype("S").tolist()
+    return np.where(np.isnat(column), b"", np.datetime_as_string(column, timezone="UTC").astype("S")).tolist()
 
 
 def _csv_cell(text: str) -> bytes:
@@ -79,7 +79,7 @@ class JsonLines(Table):
         if part.dtype.kind == "U":
             cells = _texts(part, orjson.dumps)
         elif part.dtype.kind == "M":
-            cells = [b'"%b"' % date for date in _dates(part)]
+            cells = [b'"%b"' % date if date else b"null" for date in _dates(part)]
         else:
             cells = _numbers(part.ravel())[1:-1].split(b",")
         return (b"\n".join([template] * len(part)) % tuple(cells)).split(b"\n")

@@ -108,7 +108,7 @@ class Clock:
             return seconds + sum(part * scale for part, scale in zip(rest, (HOUR, 60, 1), strict=False))
         return sum((self._seconds(i, cells) for i in self.columns), np.zeros(len(cells.lines)))
 
-    def _seconds(self, i: int, cells: Cells) -> np.ndarray | list[float]:
+    def _seconds(self, i: int, cells: Cells) -> np.ndarray:
         column = cells.columns[i]
         if column.dtype.kind == "M":
             return (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
@@ -117,7 +117,8 @@ class Clock:
             seconds = (self._numbers(i, cells, quiet=True) - (origin or 0)) * scale
             return seconds.round(3) if origin else seconds  # a spreadsheet's fraction of a day is rounded
         texts = column.tolist() if column.dtype == object else self.texts(cells, [i])
-        return [*map(times.clock, texts)] if self._forms[i] == "clock" else [times.stamp(x, self.order) for x in texts]
+        clock = self._forms[i] == "clock"
+        return np.array([times.clock(text) if clock else times.stamp(text, self.order) for text in texts])
 
     def restart(self, resampled: bool) -> None:
         """Before each pass over the file with `place`."""

@@ -35,7 +35,7 @@ BOOKKEEPING = [
     ({"boot", "board_time"}, set()),
 ]
 LARGEST = float(np.finfo(np.float32).max)
-YEAR_9999 = 2.5e11
+CENTURIES = 1e10  # seconds: a date so far from 1970 is a mistake
 
 
 class Columns:
@@ -193,7 +193,7 @@ class Columns:
         self.clock.restart(resampled)
         for cells in self.table:
             seconds = self.clock.read(cells)
-            if not (known := abs(seconds) < (YEAR_9999 if self.clock.dated else np.inf)).all():
+            if not (known := abs(seconds) < (CENTURIES if self.clock.dated else 1e300)).all():
                 bad = cells.rows(~known)
                 for line, text in zip(bad.lines, self.clock.texts(bad, self.clock.columns), strict=True):
                     if re.search(r"\d", text):
