@@ -56,7 +56,8 @@ def test_a_recording_is_the_wire_and_eight_bytes(tmp_path, frames):
 def test_a_files_own_times_come_back_exactly(tmp_path, frames, times, monkeypatch):
     monkeypatch.setattr(recording, "READ_BYTES", 61)
     monkeypatch.setattr(recording, "TIMES_PER_NOTE", 100)
-    np.testing.assert_array_equal(column([recorded(tmp_path / "a.rec", frames, times)], "times"), times)
+    path = recorded(tmp_path / "a.rec", frames, times, dated=times.max() < 1e11)
+    np.testing.assert_array_equal(column([path], "times"), times)
 
 
 def test_regular_times_cost_almost_nothing(tmp_path):
