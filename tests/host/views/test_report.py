@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from isapca.firmware import assembly
+from isapca_host import Board
 from isapca_host.cli import main
 from isapca_host.decoder import Decoder
 from isapca_host.storage.recording import MARK, Recorder
@@ -66,6 +67,12 @@ def test_two_boards_of_one_name_stay_whole_and_apart(folder, chips, labels):
     parts = sorted(folder.glob("run-*.rec"), reverse=True)
     assert len(parts) >= 6
     assert reported(*parts) == dict.fromkeys(labels, (960, 0, []))
+
+
+def test_a_named_board_gives_its_chip_s_id_and_its_speed():
+    with VirtualBoard.of(Plant(rows=64), {"name": "pump"}, name="e6614c31").serve(50) as port, Board(port) as board:
+        schema = next(board.blocks()).schema
+    assert (schema.board, schema.id, schema.speed) == ("pump", "e6614c31", 50)
 
 
 def test_a_board_s_starts_join_up_and_another_chip_in_its_place_does_not():
