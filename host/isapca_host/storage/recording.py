@@ -32,6 +32,7 @@ TIMES_HEAD = struct.Struct("<Q?B")  # first slot, dated, decimals
 TIMES_PER_NOTE = 8000  # Even times that do not compress at all fit the 16-bit length.
 RAW_TIMES = 255
 READ_BYTES = 1 << 15
+FEED_BYTES = 1 << 10  # so that a look at the first rows of many small parts does not decode them all
 LOSSES = {
     b"C": "a clock is lost, so the times after it may be off",
     b"T": "some rows have lost the times of their file",
@@ -205,7 +206,8 @@ class Recording:
                     self.position = start + file.tell()
                     if isinstance(piece, bytes):
                         self.dated, last = timeline.dated, piece[-1:] or last
-                        yield from map(timeline.place, decoder.feed(piece))
+                        for at in range(0, len(piece), FEED_BYTES):
+                            yield from map(timeline.place, decoder.feed(piece[at : at + FEED_BYTES]))
                     elif isinstance(piece, str):
                         losses.add(piece)
                     else:
