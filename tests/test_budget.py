@@ -6,7 +6,7 @@ from tools import budget, runtimes
 
 BUDGET = {
     "modules": 50,
-    "lines": 5_950,
+    "lines": 5_970,
     "bytes of code for an RP2040": 92_600,
     "bytes of code for an ESP32": 94_800,
     "bytes of heap at d=8": 178_500,

@@ -1,21 +1,27 @@
 """A newcomer's first hour on an emulated Pico with an MPU-6050, for each firmware image in ISAPCA_IMAGES."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
 import time
+import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from isapca_host import flash
-from isapca_host.provision import flashing, payload, repl
+from isapca_host import doctor, flash
+from isapca_host.provision import drivers, flashing, payload, repl
 from isapca_host.stream import sharing
 from isapca_host.stream.board import Board
 from isapca_sim.chips import SimulatedHardware
 from tools import flash_image, runtimes
+from tools.benchmarks.sensors import wiring
 from tools.emulator import IMAGES, Emulator
+from tools.install import ROOT
 
 pytestmark = pytest.mark.parametrize("image", IMAGES)
 
@@ -44,6 +50,18 @@ def flash_through_a_folder(pico, drive, monkeypatch, **options):
         patch.setattr(flashing, "_start", copy_and_restart)
         flash(pico.port, drive=drive, **options)
     assert "PYSTACK" in (drive / "settings.toml").read_text()
+
+
+def put_on(pico, tmp_path, monkeypatch, config=None):
+    if pico.circuitpython:
+        flash_through_a_folder(pico, tmp_path / "CIRCUITPY", monkeypatch, config=config)
+    else:
+        flash(pico.port, config=config)
+
+
+def row_after(pico, slot):
+    with Board(pico.port, PATIENCE) as board:
+        return next(block for block in board.blocks() if block.slots[-1] > slot).values[-1]
 
 
 def test_flash_doctor_stream_loadings_and_flash_again(image, tmp_path, monkeypatch):
@@ -77,6 +95,39 @@ def test_flash_doctor_stream_loadings_and_flash_again(image, tmp_path, monkeypat
         again = json.loads(isapca("flash", pico.port, "--drive", drive, "--json"))
         assert (again["written"], again["kept"], again["firmware"]["fault"]) == ([], {}, None)
         assert "accel_z" in again["firmware"]["names"]
+
+
+def test_doctor_finds_sensors_on_every_bus_and_its_config_runs(image, tmp_path, monkeypatch):
+    sensors = [{"type": "sht4x"}, {"type": "bmp280"}, {"type": "pms5003", "tx": 8, "rx": 9}]
+    hardware = SimulatedHardware({"sensor": [*sensors, {"type": "ds18b20", "pin": 15, "channels": ["a", "b"]}]})
+    with Emulator(image, **wiring(hardware)) as pico:
+        put_on(pico, tmp_path, monkeypatch)
+        found = doctor(pico.port, pin=15, tx=8, rx=9)
+        assert [(chip["sensor"]["type"], len(chip["values"])) for chip in found.chips] == [
+            ("sht4x", 2),
+            ("bmp280", 2),
+            ("ds18b20", 2),
+            ("pms5003", 12),
+        ]
+        put_on(pico, tmp_path, monkeypatch, found.config | {"monitor": {"enabled": False}, "batch_size": 8})
+        assert np.isfinite(row_after(pico, 60)).all()
+
+
+def test_the_manuals_drivers_work_as_printed(image, tmp_path, monkeypatch):
+    manual = (ROOT / "docs" / "sensors.md").read_text("utf-8")
+    [(source, own)] = re.findall(r"(?s)```python\n(.*?)```\s+```toml\n(.*?)```", manual)
+    [adafruit] = [text for text in re.findall(r"(?s)```toml\n(.*?)```", manual) if "adafruit_" in text]
+    (tmp_path / "dim.py").write_text(source)
+    shutil.copytree(Path(find_spec("adafruit_bme280").origin).parent, tmp_path / "lib" / "adafruit_bme280")
+    hardware = SimulatedHardware({"sensor": [{"type": "bh1750"}, {"type": "bme280"}]})
+    hardware.bus.devices[0x23].air, hardware.bus.devices[0x76].air = lambda now: 2.5, lambda now: (-3, 950, 60)
+    with Emulator(image, **wiring(hardware)) as pico:
+        config = "max_error = 0.01\n" + own + adafruit * pico.circuitpython
+        (tmp_path / "rig.toml").write_text(config, "utf-8")
+        if pico.circuitpython:  # a real drive would show the board these files before they are tried
+            pico.load(runtimes.library_for(pico) | drivers.files(tomllib.loads(config), tmp_path))
+        put_on(pico, tmp_path, monkeypatch, tmp_path / "rig.toml")
+        assert row_after(pico, 20) == pytest.approx([2.5, -3, 950, 60][: 4 if pico.circuitpython else 1], abs=0.05)
 
 
 def test_the_firmware_runs_from_source_with_no_config(image):

@@ -181,7 +181,8 @@ def test_the_programs_for_a_board_run_on_micropython():
 @pages(lambda page: fenced(page, "toml"))
 def test_the_configs_are_accepted(page):
     for config in fenced(page, "toml"):
-        assert isapca_host.check_config(tomllib.loads(config), "pico").channels
+        board = "circuitpython-rp2040" if "adafruit_" in config else "pico"
+        assert isapca_host.check_config(tomllib.loads(config), board).channels
 
 
 @pages()

@@ -91,11 +91,101 @@ def test_the_pump_rig_runs_on_a_pico(image):
     assert values.shape[1] == 75 and np.isfinite(values[-8:]).all()
 
 
+def test_a_room_rig_misses_no_row_and_goes_on_without_a_chip(image):
+    sensors = [{"type": "bme280"}, {"type": "scd4x"}, {"type": "pms5003", **UART}, {"type": "mpu6050"}]
+    config = {"rate": 20, "sensor": sensors}
+    if Emulator(image).circuitpython:
+        pytest.skip("the rig does not fit CircuitPython's heap, and `isapca flash` refuses it")
+    hardware = SimulatedHardware(config)
+    weather, turn = hardware.bus.devices[0x76], hardware.bus.devices[0x68].gyro
+
+    def unplug_for_a_while(now):
+        weather.present = not 14 < now < 17
+        return turn(now)
+
+    hardware.bus.devices[0x68].gyro = unplug_for_a_while
+    slots, values, others = stream(image, config, hardware, 24)
+    assert slots.tolist() == list(range(len(slots)))
+    events = [(item.kind, item.details.get("sensor")) for item in others]
+    assert [event for event in events if event[1]] == [("sensor_lost", "bme280"), ("sensor_back", "bme280")]
+    assert [key for key, _ in itertools.groupby(np.isfinite(values[:, 1]))] == [True, False, True]
+    assert np.isfinite(values[140:, 3:]).all()
+    assert values[-1, [1, 3, 7, 20]] == pytest.approx([1005, 650, 46, 9.8], rel=0.4)
+
+
+READING = """
+import json
+from isapca.platform import open_board
+from isapca.sensors import Sampler, open_sources
+hardware = open_board()
+sampler = Sampler(open_sources(CONFIG, hardware), hardware.clock, CONFIG["rate"], 1)
+while sampler.slot < 2.5 * CONFIG["rate"]:
+    sampler.idle()
+    sampler.poll()
+    block = sampler.take()
+    if block:
+        row = list(block.values)
+print(json.dumps([row, sampler.events]))
+"""
+
+
+def read(image, config, hardware):
+    row, events = json.loads(runtimes.run(image, f"CONFIG = {config}{READING}", **wiring(hardware)))
+    assert events == []
+    return row
+
+
+def test_the_other_chips_give_what_they_are_given(image):
+    given = {
+        0x77: ("bme280", "air", (-12.5, 812, 71), (-12.5, 812, 71)),
+        0x44: ("sht4x", "air", (-5, 20), (-5, 20)),
+        0x45: ("sht3x", "air", (-6, 30), (-6, 30)),
+        0x38: ("aht20", "air", (-7, 40), (-7, 40)),
+        0x23: ("bh1750", "air", 50000, (50000,)),
+        0x48: ("ads1115", "volts", (1, 2, 3, 4), (1, 2, 3, 4)),
+        0x40: ("ina219", "volts", (-0.2, 24), (-2, 24, -48)),
+        0x41: ("ina226", "volts", (-0.05, 30), (-0.5, 30, -15)),
+        0x53: ("adxl345", "accel", (-30, 20, 9.8), (-30, 20, 9.8)),
+        0x6A: ("lsm6ds3", "accel", (-31, 21, 9.8), (-31, 21, 9.8, -20, 100, -200, 300)),
+    }
+    sensors = [{"type": kind, "address": address} for address, (kind, *_) in given.items()]
+    config = {"rate": 10, "sensor": [*sensors, {"type": "ds18b20", "pin": 15, "channels": ["a", "b"]}]}
+    hardware = SimulatedHardware(config)
+    for address, (_, name, value, _) in given.items():
+        setattr(hardware.bus.devices[address], name, lambda now, value=value: value)
+    vars(hardware.bus.devices[0x6A]).update(celsius=lambda now: -20, gyro=lambda now: (100, -200, 300))
+    for probe, celsius in zip(hardware.machine.wires[15].probes, (-10.5, 85), strict=True):
+        probe.celsius = lambda now, celsius=celsius: celsius
+    expected = [value for *_, values in given.values() for value in values]
+    assert read(image, config, hardware) == pytest.approx([*expected, -10.5, 85], abs=0.02, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("chip", "part", "hertz"), [("adxl345", 0xE5, 350), ("lsm6ds3", 0x6A, 700), ("lsm6ds3", 0x6C, 700)]
+)
+def test_the_faster_accelerometers_are_kept_up_with(image, chip, part, hertz):
+    config = {
+        "rate": 4,
+        "max_error": 0.001,
+        "monitor": {"enabled": False},
+        "sensor": [{"type": "vibration", "chip": chip}],
+    }
+    hardware = SimulatedHardware(config)
+    [device] = hardware.bus.devices.values()
+    device.part, device.accel = part, lambda times: np.sin(2 * np.pi * np.outer(times, (26, hertz, 0))) * (3, 2, 0) + 5
+    device.power_on()
+    slots, values, others = stream(image, config, hardware, 6)
+    if chip == "adxl345" and Emulator(image).circuitpython:  # a collection of garbage can outlast its FIFO
+        others = [item for item in others if item.kind != "overflow"]
+    assert slots.tolist() == list(range(len(slots))) and others == []
+    assert np.abs(values[3:, [2, -1]] * np.sqrt(2) / (3, 2) - 1).max() < 0.05
+
+
 UNPLUGGING = """
 import json
 from isapca.platform import open_board
+from isapca.sensors import Sampler, open_sources
 hardware = open_board()
-found = [entry["sensor"]["type"] for entry in survey(hardware)]
 sampler = Sampler(open_sources(CONFIG, hardware), hardware.clock, 10, 1)
 rows = []
 while len(rows) < 25:
@@ -104,11 +194,11 @@ while len(rows) < 25:
     block = sampler.take()
     if block:
         rows.append([value == value for value in block.values])
-print(json.dumps([found, rows, [event["kind"] for event in sampler.events]]))
+print(json.dumps([rows, [event["kind"] for event in sampler.events]]))
 """
 
 
-def test_the_bus_is_surveyed_and_an_unplugged_chip_comes_back(image):
+def test_an_unplugged_chip_comes_back(image):
     config = {"sensor": [{"type": "mpu6050"}, {"type": "ina3221"}]}
     hardware = SimulatedHardware(config)
     mpu, ina = hardware.bus.devices[0x68], hardware.bus.devices[0x40]
@@ -119,9 +209,7 @@ def test_the_bus_is_surveyed_and_an_unplugged_chip_comes_back(image):
         return volts(now)
 
     ina.volts = unplug_for_a_while
-    found, rows, events = json.loads(
-        runtimes.run(image, f"{payload.script('scan')}\nCONFIG = {config}{UNPLUGGING}", **wiring(hardware))
-    )
-    assert found == ["ina3221", "mpu6050"] and events == ["sensor_lost", "sensor_back"]
+    rows, events = json.loads(runtimes.run(image, f"CONFIG = {config}{UNPLUGGING}", **wiring(hardware)))
+    assert events == ["sensor_lost", "sensor_back"]
     assert [key for key, _ in itertools.groupby(row[0] for row in rows)] == [True, False, True]
     assert all(all(row[7:]) for row in rows)

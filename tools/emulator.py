@@ -13,12 +13,15 @@ import tempfile
 import threading
 from array import array
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 from rp2040py.device.bootrom import BOOTROM_B1
 
 from isapca_host.provision import payload
+from isapca_sim.chips import OneWireBus
+from isapca_sim.chips.machine import acknowledges
 from tools import flash_image, install
 
 # The tests that need the emulator run on each of these.
@@ -36,7 +39,8 @@ class Emulator:
     """Serves the board's USB serial port at `port`, a pyserial URL that stays the same over restarts.
 
     `i2c` maps addresses to chips. `uarts` maps 0 or 1 to a function that is called every 2 ms with the bytes that the
-    board sent, and returns bytes for it. `on_time` is told the emulated seconds since power-on before either is asked.
+    board sent, and returns bytes for it. `wires` maps pins to 1-Wire buses. `on_time` is told the emulated seconds
+    since power-on before any of them is asked.
     """
 
     def __init__(
@@ -46,9 +50,10 @@ class Emulator:
         *,
         i2c: Mapping[int, Chip] | None = None,
         uarts: Mapping[int, Callable[[bytes], bytes]] | None = None,
+        wires: Mapping[int, OneWireBus] | None = None,
         on_time: Callable[[float], object] = lambda seconds: None,
     ) -> None:
-        self.i2c, self.uarts, self.on_time = i2c or {}, uarts or {}, on_time
+        self.i2c, self.uarts, self.wires, self.on_time = i2c or {}, uarts or {}, wires or {}, on_time
         self.seconds = 0.0
         self._process: subprocess.Popen[str] | None = None
         self._folder = tempfile.TemporaryDirectory(prefix="pico-")
@@ -75,7 +80,7 @@ class Emulator:
     def start(self) -> None:
         """Powers the board, and returns once its USB port is up."""
         settings = {"flash": str(self._chip), "bootrom": str(self._bootrom), "port": self._tcp_port}
-        settings |= {"i2c": list(self.i2c), "uarts": list(self.uarts)}
+        settings |= {"i2c": list(self.i2c), "uarts": list(self.uarts), "wires": list(self.wires)}
         command = [str(install.node()), str(install.NODE_SCRIPTS / "pico.mjs"), json.dumps(settings)]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self._up = threading.Event()
@@ -135,11 +140,16 @@ class Emulator:
             case "tick" if target:
                 self._up.set()
             case "i2c_present":
-                return getattr(self.i2c[target], "present", True)
+                return acknowledges(self.i2c[target])
             case "i2c_write":
-                self.i2c[target].write(bytes(data))
+                with suppress(OSError):  # it is delivered whole, which is too late to refuse a byte
+                    self.i2c[target].write(bytes(data))
             case "i2c_read":
                 return self.i2c[target].read(1)[0]
             case "uart":
                 return list(self.uarts[target](bytes(data)))
+            case "wire_reset":
+                return self.wires[target].reset()
+            case "wire_slot":
+                return self.wires[target].slot(data)
         return None

@@ -213,10 +213,10 @@ def test_spectrum_of_small_and_full_scale_tones():
             for i in range(size):
                 signal[i] = round(level + low * sin(2 * pi * 0.0625 * i) + high * sin(2 * pi * 0.18 * i))
                 struct.pack_into(">h", samples, 6 * i + 2, signal[i])
-            extreme, peak, power, bands = spectrum.axis(samples, 1)
+            extreme, peak, power, bands = spectrum.axis(samples, 2, 3, 6)
             assert extreme == max(max(signal), -min(signal))
             assert abs(peak / (low + high) - 1) < 0.03
             assert abs(2 * power / (low * low + high * high) - 1) < 0.02
             assert abs(2 * bands[0] / (low * low) - 1) < 0.02 and abs(2 * bands[1] / (high * high) - 1) < 0.02
             assert bands[2] < 0.2 + 1e-5 * power
-        assert spectrum.axis(samples, 0) == (0, 0, 0, [0, 0, 0])
+        assert spectrum.axis(samples, 0, 1, 6) == (0, 0, 0, [0, 0, 0])

@@ -22,7 +22,7 @@ import random
 from array import array
 from isapca.sensors import Source
 
-class Canned(Source):
+class Sensor(Source):
     def __init__(self, table, config, hardware):
         super().__init__(table, ["ch%d" % i for i in range(table["width"])])
         self.rows = [array("f", [(1 + i % 7) * (50 + (row * (1 + i % 4)) % 13 + random.random())
@@ -31,7 +31,6 @@ class Canned(Source):
     def read(self, now):
         self.values[:] = memoryview(self.rows[self.slot % 13])
 """
-_MAIN = b"from isapca.sensors import TYPES\nTYPES['canned'] = 'canned', 'Canned'\n" + payload.MAIN.read_bytes()
 
 
 @contextmanager
@@ -39,8 +38,13 @@ def _running(image: str, channels: int, config: dict[str, Any]) -> Iterator[Emul
     sensor = {"type": "mpu6050"} if channels == 7 else {"type": "canned", "width": channels}
     hardware = SimulatedHardware({"sensor": [{"type": "mpu6050"}]})
     pico = Emulator(image, i2c=hardware.bus.devices, on_time=hardware.clock.set)
-    files = {"isapca.json": json.dumps(config | {"sensor": [sensor]}).encode(), "lib/isapca/sensors/canned.py": _CANNED}
-    pico.load(runtimes.library_for(pico) | files | {"code.py" if pico.circuitpython else "main.py": _MAIN})
+    files = {
+        "isapca.json": json.dumps(config | {"sensor": [sensor]}).encode(),
+        "lib/isapca/sensors/chips/canned.py": _CANNED,
+    }
+    pico.load(
+        runtimes.library_for(pico) | files | {"code.py" if pico.circuitpython else "main.py": payload.MAIN.read_bytes()}
+    )
     with pico:
         yield pico
 

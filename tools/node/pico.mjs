@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import net from 'node:net';
 import { ConsoleLogger, LogLevel, Simulator, USBCDC } from 'rp2040js';
-import { ask, attachAdc, attachI2c, attachUart } from './wiring.mjs';
+import { ask, attachAdc, attachI2c, attachOneWire, attachUart } from './wiring.mjs';
 
 const settings = JSON.parse(process.argv[2]);
 const FLASH_BASE = 0x10000000;
@@ -60,6 +60,7 @@ class Pico {
     attachAdc(mcu);
     attachI2c(mcu, settings.i2c);
     for (const id of [0, 1]) attachUart(mcu, id, settings.uarts.includes(id));
+    for (const pin of settings.wires) attachOneWire(mcu, pin);
     const oscillator = mcu.peripherals[RING_OSCILLATOR];
     oscillator.readUint32 = (offset) => (offset === RANDOM_BIT ? Math.round(Math.random()) : 0xffffffff);
     this.watchdog = mcu.peripherals[WATCHDOG];

@@ -7,6 +7,7 @@ const BYTE_BITS_UART = 10;
 const I2C_TX_EMPTY = 1 << 4;
 const RESETS = 0x4000c;
 const RESET_I2C0 = 1 << 3;
+const RESET_UART0 = 1 << 22;
 const UART_TX_INTERRUPT = 1 << 5;
 const UART_POLL_NANOS = 2e6;
 const answer = Buffer.alloc(1 << 16);
@@ -19,6 +20,16 @@ export function ask(...question) {
     size += count;
     if (answer[size - 1] === 0x0a) return JSON.parse(answer.toString('utf8', 0, size));
   }
+}
+
+// rp2040js ignores a peripheral's reset.
+function onReset(mcu, bit, action) {
+  const resets = mcu.peripherals[RESETS];
+  const write = resets.writeUint32.bind(resets);
+  resets.writeUint32 = (offset, value) => {
+    write(offset, value);
+    if (resets.reset & bit) action();
+  };
 }
 
 // Slow waves on the four inputs, and about 27 degrees C on the chip's own sensor.
@@ -62,13 +73,8 @@ export function attachI2c(mcu, addresses) {
       bus.completeStop();
     };
   }
-  // rp2040js ignores a peripheral's reset, so CircuitPython would find a bus that it has closed still in use.
-  const resets = mcu.peripherals[RESETS];
-  const write = resets.writeUint32.bind(resets);
-  resets.writeUint32 = (offset, value) => {
-    write(offset, value);
-    for (const [id, bus] of mcu.i2c.entries()) if (resets.reset & (RESET_I2C0 << id)) bus.enable = 0;
-  };
+  // Or CircuitPython would find a bus that it has closed still in use.
+  for (const [id, bus] of mcu.i2c.entries()) onReset(mcu, RESET_I2C0 << id, () => (bus.enable = 0));
   acknowledgeProbes(mcu.gpio[4], mcu.gpio[5], addresses);
 }
 
@@ -90,6 +96,30 @@ function acknowledgeProbes(sda, scl, addresses) {
   follow();
 }
 
+// The probes judge each slot by how long the board held the line low, and answer by holding it longer.
+export function attachOneWire(mcu, number) {
+  const [LOW, RESET_MICROS, SHORT_MICROS, HOLD_MICROS] = [0, 400, 15, 30];
+  const pin = mcu.gpio[number];
+  let fell = null;
+  const release = mcu.clock.createAlarm(() => pin.setInputValue(true));
+  const presence = mcu.clock.createAlarm(() => hold(120));
+  const hold = (micros) => {
+    pin.setInputValue(false);
+    release.schedule(1000 * micros);
+  };
+  pin.setInputValue(true);
+  pin.addListener(() => {
+    const now = mcu.clock.micros;
+    if (pin.value === LOW) return void (fell ??= now);
+    if (fell === null) return;
+    const low = now - fell;
+    fell = null;
+    if (low > RESET_MICROS) {
+      if (ask('wire_reset', now, number)) presence.schedule(30_000);
+    } else if (!ask('wire_slot', now, number, Number(low < SHORT_MICROS)) && low < SHORT_MICROS) hold(HOLD_MICROS - low);
+  });
+}
+
 export function attachUart(mcu, id, wired) {
   const uart = mcu.uart[id];
   const sent = [], arriving = [];
@@ -100,6 +130,11 @@ export function attachUart(mcu, id, wired) {
     uart.interruptStatus |= UART_TX_INTERRUPT;
     uart.checkInterrupts();
   };
+  // Or a byte that comes after CircuitPython has closed the UART would interrupt it, and crash it.
+  onReset(mcu, RESET_UART0 << id, () => {
+    uart.interruptMask = 0;
+    uart.checkInterrupts();
+  });
   if (!wired) return;
   let asked = -Infinity;
   const alarm = mcu.clock.createAlarm(() => {

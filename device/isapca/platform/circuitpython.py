@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from isapca.platform.seams import I2c, Output, Table, Uart
+    from isapca.platform.seams import I2c, OneWire, Output, Table, Uart
 
 _PACKET = 64  # of full-speed USB
 # From this version on, each remount offers an ejected drive to the computer again, which then keeps it.
@@ -101,6 +101,14 @@ class CircuitPython(Hardware):
         line = self.claim(("pin", number), lambda: digitalio.DigitalInOut(gpio(number)))
         line.switch_to_output(False)
         return lambda level: setattr(line, "value", level)
+
+    def one_wire(self, pin: int) -> "OneWire":
+        import onewireio
+
+        from isapca.platform.one_wire import Wire
+
+        line = self.claim(("wire", pin), lambda: onewireio.OneWire(gpio(pin)))
+        return Wire(lambda: not line.reset(), line.read_bit, line.write_bit)
 
     def open_i2c(self, table: "Table") -> "I2c":
         from isapca.platform.circuitpython_i2c import I2c

@@ -46,9 +46,12 @@ class I2c(Bus):
         native.unlock()
         return result
 
-    def read(self, address: int, register: int, into: "Any") -> None:
-        self._register[0] = register
-        self._locked("writeto_then_readfrom", address, self._register, into)
+    def read(self, address: int, register: "int | None", into: "Any") -> None:
+        if register is None:
+            self._locked("readfrom_into", address, into)
+        else:
+            self._register[0] = register
+            self._locked("writeto_then_readfrom", address, self._register, into)
 
     def write(self, address: int, register: int, data: bytes) -> None:
         self._locked("writeto", address, bytes((register,)) + data)

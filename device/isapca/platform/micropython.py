@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from isapca.platform.clock import Clock
-    from isapca.platform.seams import I2c, Output, Table, Uart
+    from isapca.platform.seams import I2c, OneWire, Output, Table, Uart
 
 _PACKET = 64  # of full-speed USB
 _SINGLY = 16  # bytes that are written one by one before a row gets its turn
@@ -101,6 +101,14 @@ class MicroPython(Hardware):
 
     def pin(self, number: "int | str") -> "Output":
         return self.machine.Pin(number, self.machine.Pin.OUT, value=0).value
+
+    def one_wire(self, pin: int) -> "OneWire":
+        import onewire
+
+        from isapca.platform.one_wire import Wire
+
+        line = onewire.OneWire(self.machine.Pin(pin))
+        return Wire(line.reset, line.readbit, line.writebit)
 
     def open_i2c(self, table: "Table") -> "I2c":
         from isapca.platform.micropython_i2c import I2c

@@ -35,8 +35,11 @@ class I2c(Bus):
             self.reset()
         return self.native
 
-    def read(self, address: int, register: int, into: "Any") -> None:
-        self.ready().readfrom_mem_into(address, register, into)
+    def read(self, address: int, register: "int | None", into: "Any") -> None:
+        if register is None:
+            self.ready().readfrom_into(address, into)
+        else:
+            self.ready().readfrom_mem_into(address, register, into)
 
     def write(self, address: int, register: int, data: bytes) -> None:
         self.ready().writeto_mem(address, register, data)

@@ -1,6 +1,6 @@
 """What each runtime supplies. Only the type checker reads this, so no board holds it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeAlias
 
 from isapca.platform.clock import Clock
@@ -21,11 +21,24 @@ class Console(Protocol):
 class I2c(Protocol):
     """A bus that frees itself after a fault. To a third party's driver it looks like the runtime's own class."""
 
-    def read(self, address: int, register: int, into: bytearray | memoryview) -> None: ...
+    def read(self, address: int, register: int | None, into: bytearray | memoryview) -> None:
+        """With no `register`, whatever the chip has to say."""
+
     def write(self, address: int, register: int, data: bytes) -> None: ...
     def addresses(self) -> list[int]: ...
     def reset(self) -> None:
         """Raises OSError if the bus stays held."""
+
+
+class OneWire(Protocol):
+    @property
+    def reset(self) -> Callable[[], bool]:
+        """Begins a transfer, and says whether any chip is there."""
+
+    def write(self, data: bytes) -> None: ...
+    def read(self, count: int) -> bytes: ...
+    def search(self, found: list[bytes]) -> Iterator[int]:
+        """Adds each chip's id to `found`. Yields 0 now and then, so that the caller can do other work."""
 
 
 class Outputs(Protocol):
@@ -48,6 +61,7 @@ class Wiring(Outputs, Protocol):
         """A function that reads the chip's own degrees Celsius."""
 
     def i2c(self, table: Table | None = None) -> I2c: ...
+    def one_wire(self, pin: int) -> OneWire: ...
     def uart(self, table: Table) -> Uart:
         """A function for the bytes that have arrived, if any, and one that sends."""
 

@@ -1,4 +1,4 @@
-"""The one reader behind every built-in I2C chip."""
+"""I2C chips that measure all the time, and keep their latest readings in registers."""
 
 from array import array
 
@@ -8,9 +8,13 @@ from isapca.sensors.source import Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
-    from isapca.platform.seams import Table, Wiring
+    from isapca.platform.seams import Table
+    from isapca.sensors.i2c import Device
+
+    Writes = Sequence[tuple[int, bytes]]
 
 _CHECK_MS = 1000
 
@@ -21,88 +25,63 @@ def companion(name: str) -> "Any":
 
 
 class Chip(Source):
-    """Finds a chip, sets it up, and notices when it has lost those settings. `chip` describes it:
+    """Sets a chip up, and notices when it has lost those settings."""
 
-    addresses  those it can have; the first is the default
-    identity   a register and what it always holds, if it has one
-    setup      (register, bytes) to write; the first must read back as written
-    settle_ms  how long it then needs
-    """
+    settle_ms = 100  # how long it needs after `setup`
 
-    def __init__(
-        self, table: "Table", config: "Table", hardware: "Wiring", chip: "Table", names: "list[str]", units: "list[str]"
-    ) -> None:
+    def __init__(self, table: "Table", device: "Device", names: "list[str]", units: "Sequence[str]") -> None:
         super().__init__(table, names, units)
-        self.chip = chip
-        self.address = table.get("address", chip["addresses"][0])
-        self._hardware, self._table = hardware, table.get("i2c") or config.get("i2c")
+        self.device = device
         self._checked = 0
 
-    def start(self) -> int:
-        self.bus = self._hardware.i2c(self._table)
-        if "identity" in self.chip and not self._holds(*self.chip["identity"]):
-            raise OSError("the chip at 0x%02x is of another type" % self.address)
-        for register, data in self.chip["setup"]:
-            self.transfer(self.bus.write, register, data)
-        return self.chip["settle_ms"]
+    def setup(self, part: int) -> "Writes":
+        """The (register, bytes) to write to a chip of this identity. The first must read back as written."""
+        raise NotImplementedError
 
-    def transfer(self, method: "Any", register: int, data: "Any") -> None:
-        try:
-            method(self.address, register, data)
-        except OSError as error:
-            raise OSError("no answer from I2C address 0x%02x (%s)" % (self.address, error))
+    def start(self) -> int:
+        writes = self.setup(self.device.open())
+        for register, data in writes:
+            self.device.write(register, data)
+        self._witness = writes[0]
+        return self.settle_ms
 
     def check(self, now: int, suspect: bool = False) -> None:
-        """A chip whose supply dipped still answers, but with its default settings or asleep."""
         if suspect or not 0 <= since(now, self._checked) < _CHECK_MS:
             self._checked = now
-            if not self._holds(*self.chip["setup"][0]):
-                raise OSError("the chip at 0x%02x has restarted: check its supply" % self.address)
-
-    def _holds(self, register: int, expected: bytes) -> bool:
-        data = bytearray(len(expected))
-        self.transfer(self.bus.read, register, data)
-        return data == expected
+            register, written = self._witness
+            if self.device.read(register, bytearray(len(written))) != written:
+                raise self.device.restarted()
 
 
 class RegisterChip(Chip):
-    """A chip whose channels are 16-bit registers. `fields` has (name, unit, scale, offset) for each, and `chip` adds:
+    """A chip whose channels are 16-bit registers. `fields` has (name, unit, scale) for each."""
 
-    blocks      (first register, bytes) for each transfer
-    big_endian  true unless given
-    bits        of two's complement, at the low end; 16 unless given
-    """
+    blocks: "Sequence[tuple[int, int]]"  # (first register, bytes) for each transfer
+    big_endian = True
+    bits = 16  # of two's complement, at the low end
+    offsets: "Sequence[tuple[int, float]]" = ()  # (channel, what is added to it)
 
-    def __init__(
-        self,
-        table: "Table",
-        config: "Table",
-        hardware: "Wiring",
-        chip: "Table",
-        fields: "list[tuple[str, str, float, float]]",
-    ) -> None:
-        super().__init__(table, config, hardware, chip, [f[0] for f in fields], [f[1] for f in fields])
-        self.big_endian, self.bits = chip.get("big_endian", True), chip.get("bits", 16)
-        self._scales = array("f", [field[2] for field in fields])
-        self._offsets = [(channel, field[3]) for channel, field in enumerate(fields) if field[3]]
+    def __init__(self, table: "Table", device: "Device", fields: "list[tuple[str, str, float]]") -> None:
+        super().__init__(table, device, [field[0] for field in fields], [field[1] for field in fields])
+        self.scales = array("f", [field[2] for field in fields])
         self._data = bytearray(2 * len(fields))
         self._parts = []
         at = 0
-        for register, size in chip["blocks"]:
+        for register, size in self.blocks:
             self._parts.append((register, memoryview(self._data)[at : at + size]))
             at += size
         self._unpack = companion("unpack").unpack
 
     def read(self, now: int) -> None:
         for register, part in self._parts:
-            self.transfer(self.bus.read, register, part)
-        values, scales = self.values, self._scales
+            self.device.read(register, part)
+        values, scales = self.values, self.scales
         most = self._unpack(self._data, values, scales, len(scales), self.big_endian, self.bits)
         self.check(now, not most)
         full_scale = (1 << self.bits - 1) - 8  # the INA3221 counts in eights
         if most >= full_scale:
             clipped = [name for i, name in enumerate(self.names) if abs(values[i] / scales[i]) > full_scale - 1]
             self.note("clipping", channels=clipped[:4])
-        for channel, offset in self._offsets:
+        for channel, offset in self.offsets:
             values[channel] += offset
         self.found()

@@ -24,6 +24,7 @@ _FIRST_RETRY_MS = 50
 _LONGEST_RETRY_MS = 10000
 _PATIENCE_MS = 20
 _LONGEST_GRACE_MS = 10
+_LONGEST_LEAD_MS = 2000  # for which the first row waits for a first reading
 _USUAL_BLOCK, _NARROW = 32, 16  # rows, and channels
 _LONGEST_IDLE_MS = 20  # the caller has commands to answer
 
@@ -171,7 +172,8 @@ class Sampler:
         for source in self.sources:
             self._tend(source, self._ms())
         now = self._ms()
-        self._due = after(now, max([0] + [since(s.wake, now) for s in self.sources if s.state == _SETTLING]))
+        waits = [since(s.wake, now) + min(s.lead_ms, _LONGEST_LEAD_MS) for s in self.sources if s.state == _SETTLING]
+        self._due = after(now, max([0] + waits))
 
     def _sample(self, now: int) -> None:
         late = ((now - self._due) & MASK) - self._grace_ms
@@ -197,7 +199,7 @@ class Sampler:
             if source.state == _SETTLING and (now - source.wake) & MASK < HALF:
                 source.state = _RUNNING
             if source.state == _RUNNING and source.slot >= source.next_slot:
-                source.next_slot = source.slot + source.every
+                source.next_slot, source.slot_ms = source.slot + source.every, self._due
                 try:
                     source.read(now)
                 except Exception as error:

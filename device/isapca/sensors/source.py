@@ -50,6 +50,7 @@ class Source:
 
     values: "Any"  # this source's part of the row, a float32 memoryview that the sampler hands over
     background = False  # whether `service` is to be called
+    lead_ms = 0  # how long before a row its reading must begin
 
     def __init__(self, table: "dict[str, Any]", names: "list[str]", units: "Sequence[str] | None" = None) -> None:
         prefix = table.get("name")
@@ -61,7 +62,7 @@ class Source:
         self.notices = Notices()
         self.lost = False
         # The rest is the sampler's bookkeeping.
-        self.slot = 0
+        self.slot = self.slot_ms = 0  # that of the latest read, and when it began
         self.every = 1
         self.next_slot = 0
         self.wake = 0

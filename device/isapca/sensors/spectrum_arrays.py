@@ -17,10 +17,15 @@ class Spectrum:
         # Hann's window, scaled so that the squares of one side of the spectrum sum to the mean square.
         self._window = (1 - np.cos(np.arange(size) * (2 * pi / size))) * ((4 / 3) ** 0.5 / size)
 
-    def axis(self, samples: "Any", axis: int) -> "tuple[float, float, float, list[float]]":
-        """From big-endian (x, y, z) counts: the largest magnitude, and about the mean the peak, power and bands."""
-        signal = np.frombuffer(samples, dtype=np.int16)[axis::3].copy().byteswap() * 1.0
-        low, high, mean = np.min(signal), np.max(signal), np.mean(signal)
+    def axis(self, samples: "Any", high: int, low: int, stride: int) -> "tuple[float, float, float, list[float]]":
+        """The largest magnitude, and about the mean the peak, power and bands.
+
+        `high` and `low` are where the first count has its two bytes, and the next lies `stride` bytes further.
+        """
+        end = stride * len(self._window)
+        signal = np.frombuffer(samples, dtype=np.int8)[high:end:stride] * 256.0
+        signal += np.frombuffer(samples, dtype=np.uint8)[low:end:stride]
+        least, most, mean = np.min(signal), np.max(signal), np.mean(signal)
         signal -= mean
         spectrum = np.fft.fft(signal * self._window)
         # A ulab that was built without complex numbers gives the two parts.
@@ -29,4 +34,4 @@ class Spectrum:
         for i in range(len(self._edges) - 1):
             x, y = real[self._edges[i] : self._edges[i + 1]], imaginary[self._edges[i] : self._edges[i + 1]]
             bands.append(np.dot(x, x) + np.dot(y, y))
-        return max(high, -low), max(high - mean, mean - low), np.dot(signal, signal) / len(signal), bands
+        return max(most, -least), max(most - mean, mean - least), np.dot(signal, signal) / len(signal), bands

@@ -11,15 +11,15 @@ if TYPE_CHECKING:
 
 
 @micropython.viper
-def _unpack(samples: ptr8, axis: int, size: int, signal: ptr32) -> int:
+def _unpack(samples: ptr8, high: int, low: int, stride: int, size: int, signal: ptr32) -> int:
     """Returns the sum. Counts are kept 32768 higher, so that none is negative."""
     total = 0
-    at = 2 * axis
+    at = 0
     for i in range(size):
-        count = (samples[at] << 8 | samples[at + 1]) ^ 0x8000
+        count = (samples[at + high] << 8 | samples[at + low]) ^ 0x8000
         signal[i] = count
         total += count
-        at += 6
+        at += stride
     return total
 
 
@@ -86,11 +86,11 @@ class Spectrum:
         self._cosines = array("H", (round(16384 * (1 + cos(2 * pi * i / size))) for i in range(size)))
         self._real, self._imaginary = array("i", range(size)), array("i", range(size))
 
-    def axis(self, samples: "Any", axis: int) -> "tuple[float, float, float, list[float]]":
+    def axis(self, samples: "Any", high: int, low: int, stride: int) -> "tuple[float, float, float, list[float]]":
         size, edges, real, imaginary = self._size, self._edges, self._real, self._imaginary
-        mean = (_unpack(samples, axis, size, imaginary) + size // 2) // size
-        low, high = min(imaginary), max(imaginary)
-        peak = max(high - mean, mean - low)
+        mean = (_unpack(samples, high, low, stride, size, imaginary) + size // 2) // size
+        least, most = min(imaginary), max(imaginary)
+        peak = max(most - mean, mean - least)
         shift = 0
         while peak >> shift > 1:
             shift += 1
@@ -99,4 +99,4 @@ class Spectrum:
         _transform(real, imaginary, size, self._cosines)
         # Two sides, over the 3/8 of the power that the window keeps.
         bands = [_power(real, imaginary, edges[i], edges[i + 1]) * unit * 16 / 3 for i in range(len(edges) - 1)]
-        return max(high - 32768, 32768 - low), peak, power, bands
+        return max(most - 32768, 32768 - least), peak, power, bands

@@ -1,53 +1,64 @@
-"""Vibration from the MPU-6050's FIFO: 1,000 samples a second become an RMS, a peak and an RMS for each band."""
+"""Vibration from an accelerometer's FIFO: its samples become an RMS, a peak and an RMS for each band."""
 
 from isapca.platform.clock import since
-from isapca.sensors.chips import ACCEL_RANGES, GRAVITY, MPU6050, MPU_WAKE
 from isapca.sensors.registers import Chip, companion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from isapca.platform.seams import Table, Wiring
+    from isapca.platform.seams import Table
+    from isapca.sensors.i2c import Device
 
-RATE = 1000
-BANDS = (10, 40, 80, 160, 260)
-
-_USER_CTRL = 0x6A
-_FIFO_COUNT = 0x72
-_FIFO = 0x74
-_SAMPLE_BYTES = 6
-_NEARLY_FULL = 996  # of 1024: from here it may overflow before it is read, and then the axes are out of step
-_CHUNK = 24  # samples in one transfer, which at 400 kHz delays a row by 3.3 ms
+_SPARE = 64  # samples of the next window, which arrive while one is analysed and would overflow a small FIFO
+_FAST_RATE = 100  # rows a second that can wait for one chunk
+_CLIPPED = 32700  # counts. The coarsest chip's last step is 64 of them
 
 
 class Vibration(Chip):
-    """Each window's mean is gravity, and is removed. A row sums up the windows that ended since the one before."""
+    """Each window's mean is gravity, and is removed. A row sums up the windows that ended since the one before.
+
+    A subclass describes its chip's FIFO. `scale` is the m/s² of a count.
+    """
 
     background = True
+    sample_rate: int
+    bands: "tuple[float, ...]"  # the default edges, up to the chip's bandwidth
+    stride, high, low = 6, 1, 0  # a sample's bytes, and where the two of its first axis lie
+    chunk = 24  # samples fetched at once, which at 400 kHz delays a row by some 3.5 ms
 
-    def __init__(self, table: "Table", config: "Table", hardware: "Wiring") -> None:
-        edges = table.get("bands", BANDS)
+    def __init__(self, table: "Table", config: "Table", device: "Device", scale: float) -> None:
+        edges, rate = table.get("bands", self.bands), self.sample_rate
         names = ["rms", "peak"] + ["band_%g_%g" % (edges[i], edges[i + 1]) for i in range(len(edges) - 1)]
-        accel = ACCEL_RANGES.index(table.get("range", 8))
-        # With the widest filter the sample clock runs at 8 kHz, so divide it by 8. Only acceleration goes to the FIFO.
-        setup = (MPU_WAKE, (0x19, bytes((7, 0, 0, accel << 3))), (0x23, b"\x08"))
-        super().__init__(
-            table, config, hardware, dict(MPU6050, setup=setup, settle_ms=100), names, ["m/s²"] * len(names)
-        )
+        super().__init__(table, device, names, ["m/s²"] * len(names))
         self.window = table.get("window", 256)
-        self._edges = [max(1, -int(-hertz * self.window // RATE)) for hertz in edges]  # each band's first bin
-        if len(set(self._edges)) < len(edges):
-            raise ValueError("a band is narrower than the %.1f Hz that this window resolves" % (RATE / self.window))
-        self._scale = GRAVITY / (16384 >> accel)
-        self._spectrum = companion("spectrum").Spectrum(self.window, self._edges)
-        self._samples = memoryview(bytearray(self.window * _SAMPLE_BYTES))
-        self._count = bytearray(2)
+        if 2 * edges[-1] > rate:
+            raise ValueError("with this chip the bands go up to %d Hz" % (rate // 2))
+        bins = [max(1, -int(-hertz * self.window // rate)) for hertz in edges]  # each band's first
+        if len(set(bins)) < len(edges):
+            raise ValueError("a band is narrower than the %.1f Hz that this window resolves" % (rate / self.window))
+        self._scale = scale
+        # Slow rows can wait for more at once, which helps to catch up while a block is worked on.
+        self._most = self.chunk * max(1, int(_FAST_RATE / (config.get("rate") or 20)))
+        self._spectrum = companion("spectrum").Spectrum(self.window, bins)
+        self._samples = memoryview(bytearray((self.window + _SPARE) * self.stride))
+
+    def empty(self) -> None:
+        """Starts the FIFO afresh."""
+        raise NotImplementedError
+
+    def waiting(self) -> "int | None":
+        """The samples in the FIFO, or None if it may have lost one."""
+        raise NotImplementedError
+
+    def fetch(self, into: memoryview) -> None:
+        raise NotImplementedError
 
     def start(self) -> int:
-        self._filled: int | None = None  # None until the FIFO has been emptied
+        self._filled = -1  # until the FIFO has been emptied
         self._totals = [0.0] * len(self.names)
         self._windows = 0
+        self._axes: list[Any] = []
         self._progress: int | None = None
         return super().start()
 
@@ -63,37 +74,43 @@ class Vibration(Chip):
         if self._progress is None:
             self._progress = now
         if since(now, self._progress) > 1000 + 2 * self.window:
-            raise OSError("the FIFO at 0x%02x stands still or keeps overflowing" % self.address)
-        if self._filled is None:
-            for command in b"\x00", b"\x04", b"\x40":  # it resets only while it is off
-                self.transfer(self.bus.write, _USER_CTRL, command)
+            raise OSError("the FIFO at 0x%02x stands still or keeps overflowing" % self.device.address)
+        if self._filled < 0:
+            self.empty()
             self._filled = 0
-            self._axes: list[Any] = []
-            return _CHUNK
-        if self._filled < self.window:
-            return self._drain(self._filled, now)
-        self._axes.append(self._spectrum.axis(self._samples, len(self._axes)))  # one at a time, with rows in between
+        elif self._drain(now):
+            return 0
+        elif self._filled >= self.window:
+            self._analyse(now)
+            self._drain(now)  # that took half the time that the smallest FIFO lasts
+            return 0
+        return 750 * self.chunk // self.sample_rate  # until three quarters of a chunk have come
+
+    def _drain(self, now: int) -> bool:
+        """Returns whether it is behind: more is left, or has come in the time that a long fetch took."""
+        self.check(now)
+        waiting = self.waiting()
+        if waiting is None:
+            self.note("overflow")
+            self.empty()
+            self._filled = self.window if self._filled >= self.window else 0  # a whole window has no hole
+            return False
+        wanted = min(waiting, self.window + _SPARE - self._filled)
+        count = min(wanted, self._most)
+        if count:
+            self.fetch(self._samples[self._filled * self.stride : (self._filled + count) * self.stride])
+        self._filled += count
+        return wanted > self.chunk
+
+    def _analyse(self, now: int) -> None:
+        """One axis at a time, with rows in between."""
+        samples, stride, at = self._samples, self.stride, 2 * len(self._axes)
+        self._axes.append(self._spectrum.axis(samples, at + self.high, at + self.low, stride))
         if len(self._axes) == 3:
             self._add(self._axes)
-            self._axes, self._filled, self._progress = [], 0, now
-        return 0
-
-    def _drain(self, filled: int, now: int) -> int:
-        self.check(now)
-        self.transfer(self.bus.read, _FIFO_COUNT, self._count)
-        size = self._count[0] << 8 | self._count[1]
-        if size >= _NEARLY_FULL:
-            self.note("overflow")
-            self._filled = None
-            return 0
-        waiting = size // _SAMPLE_BYTES
-        count = min(waiting, _CHUNK, self.window - filled)
-        if count:
-            self.transfer(
-                self.bus.read, _FIFO, self._samples[filled * _SAMPLE_BYTES : (filled + count) * _SAMPLE_BYTES]
-            )
-        self._filled = filled + count
-        return 0 if waiting > count or self._filled == self.window else _CHUNK - 6
+            rest = samples[self.window * stride : self._filled * stride]
+            samples[: len(rest)] = rest
+            self._axes, self._filled, self._progress = [], self._filled - self.window, now
 
     def _add(self, axes: "list[Any]") -> None:
         """Powers add over the axes, so the channels do not depend on how the chip is mounted."""
@@ -103,6 +120,6 @@ class Vibration(Chip):
             totals[1] = max(totals[1], peak)
             for band, share in enumerate(bands):
                 totals[2 + band] += share
-        if max(axis[0] for axis in axes) >= 32767:
+        if max(axis[0] for axis in axes) >= _CLIPPED:
             self.note("clipping")
         self._windows += 1

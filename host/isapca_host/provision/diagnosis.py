@@ -1,22 +1,25 @@
-"""Finds out what is on a board and on its I2C bus, and what is wrong."""
+"""Finds out what is on a board and on its buses, and what is wrong."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import isapca
+from isapca.platform.seams import Wiring
 from isapca_host.errors import UserError
-from isapca_host.provision import payload, profiles, wiring
+from isapca_host.provision import profiles, survey, wiring
 from isapca_host.provision.changing import config_problem
+from isapca_host.provision.remote import RemoteBoard
 from isapca_host.provision.repl import Identity, NoRepl, Repl, connect
 from isapca_host.stream import ports, sharing
 from isapca_host.stream.board import Board
+from isapca_sim.config import sensors
 
 _PATIENCE = 4
 # Just after the oldest rows were dropped; and rows take more bytes while no host acknowledges them.
 _RING_FILL, _BUFFER_FILL = 0.7, 0.6
 _KERNELS = "from isapca import kernels\nresult = kernels.current().NAME, kernels.reason"
-_CURRENT = "import isapca.platform"
+_CURRENT = "import isapca.platform.one_wire"
 _OUTDATED = "the board has an older ISAPCA than this one: run `isapca flash`"
 
 
@@ -41,8 +44,25 @@ class Diagnosis:
     problems: list[str] = field(default_factory=list)
 
 
-def doctor(port: str | None = None, scan: bool = False, sda: int | None = None, scl: int | None = None) -> Diagnosis:
-    """Scanning the bus restarts the firmware, so a board at work on a config's sensors is scanned only if asked."""
+def doctor(
+    port: str | None = None,
+    scan: bool = False,
+    sda: int | None = None,
+    scl: int | None = None,
+    *,
+    pin: int | None = None,
+    tx: int | None = None,
+    rx: int | None = None,
+) -> Diagnosis:
+    """Scanning the bus restarts the firmware, so a board at work on a config's sensors is scanned only if asked.
+
+    Looking for a sensor drives its pins, so DS18B20s are sought only on `pin`, and a PMS5003 on `tx` and `rx`, or else
+    where the board's config has them.
+    """
+    if (tx is None) != (rx is None):
+        raise UserError("--tx and --rx go together")
+    asked = [{"type": "ds18b20", "pin": pin}] * (pin is not None)
+    asked += [{"type": "pms5003", "tx": tx, "rx": rx}] * (rx is not None)
     held = sharing.held(port)
     found = Diagnosis(held[0] if len(held) == 1 else ports.find_port(port))
     with sharing.connect(found.port) if held else Board(found.port, _PATIENCE) as board, suppress(UserError):
@@ -58,10 +78,11 @@ def doctor(port: str | None = None, scan: bool = False, sda: int | None = None, 
     at_work = info and (
         held or info["runtime"].startswith("cpython") or (info["config"].get("sensor") and not info["fault"])
     )
-    if scan or pins or not at_work:
+    if scan or pins or asked or not at_work:
         try:
             with connect(found.port) as repl:
-                _examine(repl, found, pins or (info["config"].get("i2c", {}) if info else {}))
+                config = info["config"] if info else {}
+                _examine(repl, found, pins or config.get("i2c", {}), _elsewhere(asked, config))
         except NoRepl as error:
             found.problems.append(str(error))
     return found
@@ -94,7 +115,7 @@ def _problems(info: dict[str, Any]) -> list[str]:
     return problems
 
 
-def _examine(repl: Repl, found: Diagnosis, i2c: dict[str, Any]) -> None:
+def _examine(repl: Repl, found: Diagnosis, i2c: dict[str, Any], others: list[dict[str, Any]]) -> None:
     found.board = repl.identify()
     profile = profiles.detect(found.board.runtime, found.board.machine)
     found.profile = profile.name if profile else None
@@ -110,26 +131,39 @@ def _examine(repl: Repl, found: Diagnosis, i2c: dict[str, Any]) -> None:
     except UserError:
         found.problems += [] if found.firmware else [_OUTDATED]
         return
-    if not (profile or i2c):
-        return
-    config = wiring.complete({"i2c": i2c}, profile) if profile else {"i2c": i2c}
-    found.i2c = config["i2c"]
+    if profile or i2c or others:
+        _survey(cast(Wiring, RemoteBoard(repl)), found, {"i2c": i2c, "sensor": others}, profile)
+
+
+def _elsewhere(asked: list[dict[str, Any]], config: dict[str, Any]) -> list[dict[str, Any]]:
+    """Where to look besides the I2C bus: where the user asks, and for other types where the board's config says."""
+    kinds = {"ds18b20", "pms5003"} - {table["type"] for table in asked}
+    tables = config.get("sensor")
+    known = [t for t in tables if isinstance(t, dict) and t.get("type") in kinds] if isinstance(tables, list) else []
+    return asked + [{key: table[key] for key in ("type", "pin", "tx", "rx") if key in table} for table in known]
+
+
+def _survey(hardware: Wiring, found: Diagnosis, config: dict[str, Any], profile: profiles.Profile | None) -> None:
     try:
-        found.chips = _survey(repl, found.board, found.i2c)
-    except UserError as error:
-        found.problems.append(f"the I2C bus cannot be scanned: {error}")
-    found.problems += [
-        f"the chip at {chip['address']:#04x}: {chip['problem']}" for chip in found.chips if "problem" in chip
-    ]
-    if sensors := [chip["sensor"] for chip in found.chips if chip["sensor"]]:
-        found.config = config | {"sensor": sensors}
-
-
-def _survey(repl: Repl, board: Identity, i2c: dict[str, Any]) -> list[dict[str, Any]]:
-    """A board whose config has no I2C chip is not given their drivers, so it borrows them."""
-    runnable = payload.runnable(board.circuitpython, bool(board.ulab))
-    for module in payload.sensor_modules([{"type": "mpu6050"}]):
-        if module in runnable:
-            repl.lend(module, payload.lean_modules()[module])
-    repl.run(payload.script("scan"))
-    return repl.ask(f"from isapca.platform import open_board\nresult = survey(open_board(), {i2c!r})")
+        config = wiring.complete(config, profile) if profile else config
+        taken: set[int] = set()
+        for table in config["sensor"]:
+            plan = sensors.check({"sensor": [table]})
+            wiring.check_pins({}, plan, profile)
+            taken |= set(plan.pins)
+    except ValueError as error:
+        raise UserError(str(error)) from error
+    i2c = config["i2c"]
+    if i2c and not taken & {i2c.get("sda"), i2c.get("scl")}:
+        found.i2c = i2c
+        try:
+            found.chips = survey.on_i2c(hardware, i2c)
+        except OSError as error:
+            found.problems.append(f"the I2C bus cannot be scanned: {error}")
+    for table in config["sensor"]:
+        found.chips.append(
+            survey.on_wire(hardware, table["pin"]) if "pin" in table else survey.on_uart(hardware, table)
+        )
+    found.problems += [f"at {chip['place']}: {chip['problem']}" for chip in found.chips if "problem" in chip]
+    if tables := [chip["sensor"] for chip in found.chips if chip["sensor"]]:
+        found.config = config | {"sensor": tables}

@@ -10,6 +10,7 @@ from isapca.platform.hardware import usual_adc_pins
 from isapca_host.errors import UserError
 from isapca_host.provision import costs, wiring
 from isapca_host.provision.profiles import Profile
+from isapca_host.storage.matching import listed
 from isapca_sim.config import sensors
 from isapca_sim.config.keys import check_keys
 
@@ -44,6 +45,8 @@ class Fit:
     def __str__(self) -> str:
         text = f"{len(self.channels)} channels, k = {self.k}, {self.rate:g} rows a second"
         text += f": {self.load}." if self.load else "."
+        if self.load and any(table["type"] == "driver" for table in self.config.get("sensor") or ()):
+            text += " That leaves out what its drivers take."
         if self.shortened:
             text += f" To fit the memory, batch_size is {self.config['batch_size']}."
         if self.rate > STEADY_RATE:
@@ -109,6 +112,6 @@ def check_model(resolved: dict[str, Any], names: list[str]) -> int:
     if isinstance(bounds, list) and len(bounds) != len(names):
         raise ValueError(f"max_error has {len(bounds)} bounds for {len(names)} channels")
     if monitor.get("run_channel", names[0]) not in names:
-        raise ValueError(f"monitor.run_channel {monitor['run_channel']!r} is not one of {', '.join(names)}")
+        raise ValueError(f"monitor.run_channel {monitor['run_channel']!r} is not one of {listed(names)}")
     Limits(names, monitor.get("high", {}), monitor.get("low", {}))
     return parts.components(resolved, len(names))

@@ -3,14 +3,14 @@
 import time
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from isapca import packing as codec
 from isapca.firmware import settings
 from isapca_host.errors import UserError
-from isapca_host.provision import disks, fit, install, payload, profiles
+from isapca_host.provision import disks, drivers, fit, install, payload, profiles
 from isapca_host.provision.config import load_config, resolved, to_board
 from isapca_host.provision.repl import Identity, Repl, connect
 from isapca_host.stream.board import Board
@@ -68,13 +68,15 @@ def flash(
         if problem := identity.lacks(checked.config.get("kernels")):
             raise UserError(f"in the config, {problem}")
 
-        own = _drivers(checked.config, Path(config).parent) if isinstance(config, str | Path) else {}
+        if not force:
+            drivers.check_runtime(checked.config, _folder(config), identity.runtime)
+        own = drivers.files(checked.config, folder) if (folder := _folder(config)) else {}
         own["code.py" if identity.circuitpython else "main.py"] = payload.MAIN.read_bytes()
         compiled, library = _library(identity, source, checked.config)
         library |= settings_files(checked.config)
         own[install.CONFIG] = library.pop(install.CONFIG)
         written, kept = _install(identity, disk, library, own, say, drop_overrides=table is not None)
-        _import_drivers(repl, checked.config)
+        checked = _with_drivers(repl, checked, say)
         _start(repl)
     with Board(repl.port, patience=4 * _START_SECONDS) as running:
         firmware = running.info()
@@ -145,7 +147,16 @@ def check_config(config: Path | str | dict[str, Any], board: str | None = None, 
     """Checks a config with no board attached, for the profile `board` or the one that the config names."""
     table = load_config(config) if isinstance(config, str | Path) else config
     name = board or table.get("board")
-    return _within_limits(fit.check(table, profiles.load(name) if name else None), force)
+    profile = profiles.load(name) if name else None
+    checked = _within_limits(fit.check(table, profile), force)
+    if profile and not force:
+        drivers.check_runtime(table, _folder(config), profile.runtime)
+    return checked
+
+
+def _folder(config: Path | str | dict[str, Any] | None) -> Path | None:
+    """Where a config's drivers may lie."""
+    return Path(config).parent if isinstance(config, str | Path) else None
 
 
 def _within_limits(checked: fit.Fit, force: bool) -> fit.Fit:
@@ -166,25 +177,24 @@ def _profile(identity: Identity, forced: str | None, configured: str | None) -> 
     return found or (profiles.load(configured) if configured else None)
 
 
-def _driver_modules(config: dict[str, Any]) -> list[str]:
-    return [sensor["driver"].rpartition(".")[0] for sensor in config.get("sensor", []) if sensor["type"] == "driver"]
-
-
-def _drivers(config: dict[str, Any], folder: Path) -> dict[str, bytes]:
-    """The config's drivers that lie beside it as single files."""
-    names = [f"{module}.py" for module in _driver_modules(config) if module.isidentifier()]
-    return {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
-
-
-def _import_drivers(repl: Repl, config: dict[str, Any]) -> None:
-    for module in _driver_modules(config):
-        try:
-            repl.run(f"__import__({module!r})")
-        except UserError as error:
-            raise UserError(
-                f"the firmware is installed, but the driver {module} does not load ({error}): "
-                f"put {module}.py beside the config, or install it on the board, and flash again"
-            ) from error
+def _with_drivers(repl: Repl, checked: fit.Fit, say: Callable[[str], None]) -> fit.Fit:
+    """Only the board can tell how long a third party's driver takes."""
+    drivers.load(repl, checked.config)
+    share = 0.0
+    for table, seconds in drivers.timings(repl, checked.config):
+        reads = min(table.get("rate", checked.rate), checked.rate, 1 / (seconds + table.get("wait", 0) or 1e-3))
+        share += seconds * reads
+        if seconds * checked.rate > 1:
+            say(
+                f"The driver {table['driver']} holds up every sensor for {1000 * seconds:.0f} ms at each reading. "
+                f"That is {seconds * reads:.0%} of the time, and costs rows. Have it begin with `start`, and `wait` "
+                "before it reads: see docs/sensors.md."
+            )
+    if not (checked.load and share >= 0.01):
+        return checked
+    checked = replace(checked, load=replace(checked.load, time=checked.load.time + share))
+    say(f"With its drivers, as timed on the board: {checked.load}.")
+    return checked
 
 
 def _start(repl: Repl) -> None:

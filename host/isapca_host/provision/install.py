@@ -27,7 +27,7 @@ def stored_config(disk: Disk) -> dict[str, Any]:
 def install(
     disk: Disk, library: Mapping[str, bytes], own: Mapping[str, bytes], drop_overrides: bool
 ) -> tuple[list[str], dict[str, str]]:
-    """Writes what differs. `own` are the files at the root, where a user's may already be.
+    """Writes what differs. `own` are the files outside the package, where a user's may already be.
 
     Returns the files written, and the new name of each that was set aside.
     """
@@ -35,7 +35,9 @@ def install(
     changed = {
         path: content for path, content in library.items() if (present | state).get(path) != fingerprint(content)
     }
-    changed |= {path: content for path, content in own.items() if path not in top_level or disk.read(path) != content}
+    folders = {path.partition("/")[0] for path in own if "/" in path}
+    theirs = [*top_level, *(path for folder in sorted(folders) for path in disk.listing(folder))]
+    changed |= {path: content for path, content in own.items() if path not in theirs or disk.read(path) != content}
     # A stale .py would be imported in place of its .mpy.
     stale = [path for path in present if path not in library]
     freed = sum(_on_flash(size) for path, (size, _) in present.items() if path in changed or path in stale)
@@ -45,18 +47,18 @@ def install(
         raise UserError(f"the board has {free // 1000} kB free, and this needs {needed // 1000} kB: delete some files")
 
     # A copy of the package at the root would be imported in place of the one in lib.
-    in_the_way = [name for name in top_level if name in changed or name == "isapca"]
+    in_the_way = [name for name in theirs if name in changed or name == "isapca"]
     if "code.py" in own:  # CircuitPython would start code.txt first
         in_the_way += [name for name in top_level if name == "code.txt"]
     if drop_overrides or CONFIG in changed:
         in_the_way += [path for path in state if path.startswith(f"{STATE}/settings.")]
-    kept = {}
+    kept: dict[str, str] = {}
     for path in stale:
         disk.remove(path)
     with console.progress(sum(map(len, changed.values())), "copying") as bar:
         for path in [*changed, *(path for path in in_the_way if path not in changed)]:
             if path in in_the_way:
-                kept[path] = _set_aside(disk, path, top_level)
+                kept[path] = _set_aside(disk, path, [*top_level, *kept.values()])
             if path in changed:
                 disk.write(path, changed[path])
                 bar.update(len(changed[path]))

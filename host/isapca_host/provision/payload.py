@@ -73,6 +73,7 @@ def sensor_modules(tables: Iterable[dict[str, Any]]) -> list[str]:
     def add(module: str) -> None:
         if module.startswith("isapca.sensors.") and module in modules() and module not in found:
             source = modules()[module]
+            add(module.rpartition(".")[0])
             for other in lean.imported(lean.stripped(source)):
                 add(other)
             for stem in re.findall(r'companion\("(\w+)"\)', source.decode()):

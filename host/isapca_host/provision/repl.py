@@ -34,15 +34,6 @@ if it.name == "circuitpython":
     import microcontroller
     result["uid"] = "".join("%02X" % byte for byte in microcontroller.cpu.uid)
 """
-_LEND = """
-try:
-    __import__({module!r})
-except ImportError:
-    import sys
-    names = dict(__name__={module!r})
-    exec({source!r}, names)
-    sys.modules[{module!r}] = type("Lent", (), names)
-"""
 
 
 class NoRepl(UserError):
@@ -114,10 +105,6 @@ class Repl:
         """What `code` leaves in `result`."""
         printed = self.run(f"{code}\nimport json\nprint()\nprint(json.dumps(result))", timeout)
         return json.loads(printed.splitlines()[-1])
-
-    def lend(self, module: str, source: bytes) -> None:
-        """Makes a module importable until the board restarts, if it is not installed."""
-        self.run(_LEND.format(module=module, source=source.decode()))
 
     def identify(self) -> Identity:
         return Identity(**self.ask(_IDENTIFY))

@@ -57,6 +57,11 @@ _WORDING: dict[str, tuple[Level, str]] = {
     "missed": ("warning", "The board missed {count:,} of its sampling times"),
     "sensor_lost": ("warning", "Sensor {sensor} is lost ({reason}): its channels are missing until it is back"),
     "sensor_back": ("good", "Sensor {sensor} is back"),
+    "no_channel": ("warning", "Sensor {sensor} has no {channels}: {reason}"),
+    "slow_driver": (
+        "warning",
+        "The driver of sensor {sensor} held up every sensor for {ms:,} ms: give its table `start` and `wait`",
+    ),
     "clipping": ("warning", "Sensor {sensor} is clipping{on_channels}: its range is too small"),
     "overflow": ("warning", "Sensor {sensor} sent more than the board could take, so readings were lost"),
     "settings": ("note", "Settings changed: {changes}"),

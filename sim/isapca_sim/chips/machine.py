@@ -6,12 +6,18 @@ from functools import partial
 from typing import Any, Protocol
 
 from .clock import SimulatedClock
+from .one_wire import OneWireBus
 
 
 class I2cDevice(Protocol):
     def write(self, data: bytes) -> None: ...
 
     def read(self, count: int) -> bytes: ...
+
+
+def acknowledges(device: I2cDevice | None) -> bool:
+    """Begins a transfer. A device of the user's own needs no `select`."""
+    return device is not None and getattr(device, "select", lambda: getattr(device, "present", True))()
 
 
 UartDevice = Callable[[bytes], bytes]  # takes what the board has sent, and gives what has come for it
@@ -31,14 +37,14 @@ class I2cBus:
         if self.held_for:
             self.clock.spend(self.timeout)
             raise OSError(errno.ETIMEDOUT, "ETIMEDOUT")
-        present = address in self.devices
+        present = acknowledges(self.devices.get(address))
         self.clock.spend(9 * (1 + size * present) / self.frequency)
         if not present:
             raise OSError(errno.ENODEV, "ENODEV")
         return self.devices[address]
 
     def scan(self) -> list[int]:
-        return sorted(self.devices)
+        return [address for address, device in sorted(self.devices.items()) if acknowledges(device)]
 
     def writeto(self, address: int, data: Any, stop: bool = True, *, start: int = 0, end: int | None = None) -> None:
         data = bytes(data[start:end])
@@ -136,6 +142,7 @@ class Machine:
         self.buses: dict[int, I2cBus] = {}
         self.clocked: dict[int, I2cBus] = {}  # the same buses, by their SCL pin
         self.uarts: dict[int, UartDevice] = {}
+        self.wires: dict[int, OneWireBus] = {}
         self.levels: dict[int, int] = {}
         self.volts: Callable[[int, float], float] = lambda pin, now: 0.0
         self.celsius: Callable[[float], float] = lambda now: 27.0

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from isapca.sensors.modbus import crc
 
 from .clock import SimulatedClock
+from .i2c import Quantities, damaged, unsigned
 
 
 class LineSender:
@@ -19,6 +20,20 @@ class LineSender:
         due = int(self.clock.seconds * self.rate) + 1
         first, self._sent = due if self._sent is None else self._sent, due
         return b"".join(self.line(i / self.rate) for i in range(first, due))
+
+
+class Pms5003(LineSender):
+    """`dust` gives a frame's twelve readings. `noise` is a mask for the bits of a frame that flip on the wire."""
+
+    noise = b""
+
+    def __init__(self, clock: SimulatedClock, dust: Quantities) -> None:
+        super().__init__(clock, self._frame, 1.1)
+        self.dust = dust
+
+    def _frame(self, now: float) -> bytes:
+        data = b"BM" + struct.pack(">14H", 28, *map(unsigned, self.dust(now)), 0x9700)
+        return damaged(data + struct.pack(">H", sum(data)), self.noise)
 
 
 class ModbusServer:

@@ -1,5 +1,6 @@
 """Checks a table of settings against rules. A rule is a test, and the words for what passes it."""
 
+import reprlib
 from collections.abc import Callable
 from typing import Any
 
@@ -31,7 +32,7 @@ def one_of(*choices: Any) -> Rule:
 def check_table(table: Any, rules: dict[str, Any], prefix: str = "") -> None:
     """Raises a ValueError that names the first wrong key. A dict among the rules stands for an inner table."""
     if not isinstance(table, dict):
-        raise ValueError("{} must be a table, not {!r}".format(prefix[:-1] or "the config", table))
+        raise ValueError("{} must be a table, not {}".format(prefix[:-1] or "the config", _shown(table)))
     for key, value in table.items():
         rule = rules.get(key)
         if rule is None:
@@ -39,7 +40,15 @@ def check_table(table: Any, rules: dict[str, Any], prefix: str = "") -> None:
         if isinstance(rule, dict):
             check_table(value, rule, prefix + key + ".")
         elif value is not None and not _holds(rule, value):
-            raise ValueError(f"{prefix + key} must be {rule[1]}, not {value!r}")
+            raise ValueError(f"{prefix + key} must be {rule[1]}, not {_shown(value)}")
+
+
+def _shown(value: Any) -> str:
+    """A long list by its first few items."""
+    short = reprlib.Repr()
+    short.maxstring = 80
+    count = f" ({len(value):,} items)" if isinstance(value, list) and len(value) > short.maxlist else ""
+    return short.repr(value) + count
 
 
 def _holds(rule: Rule, value: Any) -> bool:

@@ -103,6 +103,24 @@ def test_a_missing_driver_is_named(board, rig):
         flash(board.port, config=rig)
 
 
+def test_a_drivers_package_is_copied_with_what_it_imports_and_timed(board, rig, tmp_path):
+    package = {
+        "pump/__init__.py": b"",
+        "pump/waves.py": b"from .slow import Waves",
+        "pump/slow.py": b"import time, waves\nclass Waves(waves.Waves):\n  nap = lambda self: time.sleep(0.1) or ()",
+    }
+    flash_image.write_tree(tmp_path / "lib", package | {"pump/__pycache__/a.pyc": b"", "unused.py": b""})
+    flash_image.write_tree(board.folder, {"pump/waves.py": b"# mine"})
+    text = rig.read_text("utf-8").replace("waves.Waves", "pump.waves.Waves").replace('["read"]', '["read", "nap"]')
+    rig.write_text(text + "rate = 1", "utf-8")
+    said = []
+    done = flash(board.port, config=rig, say=said.append)
+    assert {name for name in done.written if "isapca" not in name} == {*package, "waves.py", "main.py"}
+    assert (board.folder / done.kept["pump/waves.py"]).read_bytes() == b"# mine"
+    assert "The driver pump.waves.Waves holds up every sensor for" in " ".join(said)
+    assert not done.firmware["lost_sensors"] and flash(board.port, config=rig).written == []
+
+
 def test_a_firmware_that_crashes_is_quoted(board, rig, tmp_path, monkeypatch):
     (tmp_path / "broken.py").write_text("import missing_part")
     monkeypatch.setattr(payload, "MAIN", tmp_path / "broken.py")

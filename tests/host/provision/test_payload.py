@@ -9,8 +9,8 @@ import subprocess
 import mpy_cross
 import pytest
 
-from isapca.sensors import TYPES
 from isapca_host.provision import lean, names, payload
+from isapca_sim.config.sensors import TYPES
 from tools.install import ROOT
 
 SOURCE = b'''
@@ -102,6 +102,10 @@ def test_a_board_gets_only_the_sensors_and_the_runtime_that_it_has():
 
 def test_every_sensor_module_is_installed_for_some_type():
     tables = [{"type": kind} for kind in TYPES] + [{"type": "lines", "format": "named"}]
+    tables += [
+        {"type": "driver", "start": "start"},
+        *({"type": "vibration", "chip": c} for c in ("adxl345", "lsm6ds3")),
+    ]
     assert set(payload.sensor_modules(tables)) == {name for name in payload.modules() if ".sensors." in name}
 
 

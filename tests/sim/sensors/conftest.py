@@ -18,14 +18,16 @@ class Rig:
         self.sampler = Sampler(open_sources(config, self.hardware), self.clock, rate, 1)
 
     def run(self, seconds):
-        """The rows of the next so many seconds."""
-        end, rows = self.clock.seconds + seconds, []
+        return np.array(list(self.rows(seconds)))
+
+    def rows(self, seconds):
+        """Those of the next so many seconds, each as soon as it is taken."""
+        end = self.clock.seconds + seconds
         while self.clock.seconds < end:
             self.sampler.idle()
             self.sampler.poll()
             while block := self.sampler.take(force=True):
-                rows.append(np.array(block.values))
-        return np.array(rows)
+                yield np.array(block.values)
 
     def events(self):
         return [(event["kind"], event.get("sensor")) for event in self.sampler.events]

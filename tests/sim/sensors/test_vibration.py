@@ -27,6 +27,43 @@ def test_tones_land_in_their_bands_without_gravity(rig_of, rate, window):
     assert rig.events() == []
 
 
+PARTS = [("adxl345", 0xE5), *(("lsm6ds3", part) for part in (0x69, 0x6A, 0x6C))]
+PARTS += [("mpu6050", part) for part in (0x70, 0x72, 0x98)]
+
+
+@pytest.mark.parametrize(("chip", "part"), PARTS)
+@pytest.mark.parametrize("g", [2, 16])
+def test_each_chip_hears_to_its_top_band_also_after_an_overflow(rig_of, chip, part, g):
+    rig = rig_of({"type": "vibration", "chip": chip, "range": g}, rate=4)
+    [device] = rig.bus.devices.values()
+    top = {"mpu6050": 220, "adxl345": 350, "lsm6ds3": 700}[chip]
+    device.part, device.accel = part, lambda times: np.sin(2 * np.pi * np.outer(times, (26, 0, top))) * (3, 0, 2) - 9
+    device.power_on()
+    for events in [], [("overflow", "vibration")]:
+        rms, peak, first, *between, last = rig.run(1.5)[-1] * 2**0.5
+        assert (rms, peak, first, last) == pytest.approx((13**0.5, 3 * 2**0.5, 3, 2), rel=0.04) and max(between) < 0.3
+        assert [event for event in rig.events() if event[0] != "missed"] == events
+        rig.clock.spend(0.85)
+
+
+@pytest.mark.parametrize("chip", ["mpu6050", "adxl345", "lsm6ds3"])
+def test_no_sample_falls_between_two_windows(rig_of, chip):
+    rig = rig_of({"type": "vibration", "chip": chip}, rate=4)
+    [source], [device] = rig.sampler.sources, rig.bus.devices.values()
+    device.accel = lambda times: np.outer(times, (20, 0, 0))
+    analyse, firsts = source._spectrum.axis, []
+
+    def slowly(samples, high, low, stride):
+        rig.clock.spend(0.02)  # as on CircuitPython
+        firsts.append(samples[high] << 8 | samples[low])
+        return analyse(samples, high, low, stride)
+
+    source._spectrum.axis = slowly
+    rig.run(2)
+    steps = np.diff(firsts[::3]) * source._scale / 20 * source.sample_rate
+    assert steps == pytest.approx(256, abs=1.6) and len(steps) > 3 and rig.events() == []
+
+
 def test_one_knock_between_slow_rows_shows_in_the_peak(rig_of):
     rig = rig_of({"type": "vibration"}, rate=0.5)
     rig.bus.devices[0x68].accel = lambda times: np.outer(abs(times - 2.7) < 0.001, (0, 30, 0))
@@ -42,9 +79,10 @@ def test_overflow_is_reported_and_leaves_the_axes_in_step(rig_of):
     assert rig.events() == [("overflow", "vibration")]
 
 
-def test_clipping_is_reported(rig_of):
-    rig = rig_of({"type": "vibration", "range": 2}, rate=4)
-    rig.bus.devices[0x68].accel = lambda times: 2.5 * tones(times)
+@pytest.mark.parametrize("chip", ["mpu6050", "adxl345", "lsm6ds3"])
+def test_clipping_is_reported(rig_of, chip):
+    rig = rig_of({"type": "vibration", "chip": chip, "range": 2}, rate=4)
+    next(iter(rig.bus.devices.values())).accel = lambda times: 2.5 * tones(times)
     rig.run(1)
     assert set(rig.events()) == {("clipping", "vibration")}
 

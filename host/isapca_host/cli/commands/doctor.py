@@ -18,6 +18,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scan", action="store_true", help="scan the I2C bus even if that interrupts the board's work")
     parser.add_argument("--sda", type=int, metavar="GPIO", help="scan the bus on this data pin")
     parser.add_argument("--scl", type=int, metavar="GPIO", help="scan the bus on this clock pin")
+    parser.add_argument("--pin", type=int, metavar="GPIO", help="look for DS18B20 thermometers on this pin")
+    parser.add_argument("--tx", type=int, metavar="GPIO", help="with --rx: the other pin of that UART")
+    parser.add_argument("--rx", type=int, metavar="GPIO", help="listen for a PMS5003 on this pin")
     parser.add_argument("--out", type=Path, metavar="FILE", help="scan, and save a config for the chips found")
     console.add_force(parser)
     console.add_json(parser)
@@ -26,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.out:
         files.check_new(args.out, args.force)
-    found = doctor(args.port, args.scan or bool(args.out), args.sda, args.scl)
+    found = doctor(args.port, args.scan or bool(args.out), args.sda, args.scl, pin=args.pin, tx=args.tx, rx=args.rx)
     if args.json:
         console.print_json(found)
     else:
@@ -70,13 +73,22 @@ def _lines(found: Diagnosis) -> Iterator[tuple[str, str]]:
             yield "alone", f"about {_span(found.alone_seconds)} with no stream, before the oldest rows are dropped"
     if found.i2c:
         bus = f"sda = {found.i2c.get('sda')}, scl = {found.i2c.get('scl')}"
-        yield "I2C", bus if found.chips else f"{bus}: nothing answers (--sda and --scl try other pins)"
+        yield (
+            "I2C",
+            bus
+            if any("address" in chip for chip in found.chips)
+            else f"{bus}: nothing answers (--sda and --scl try other pins)",
+        )
     elif info and not found.board:
         yield "I2C", "not scanned, so that the board goes on; --scan interrupts it"
     for chip in found.chips:
         values = _some([f"{name} {value:.4g} {unit}" for name, (value, unit) in sorted(chip["values"].items())])
-        kind = f"{chip['sensor']['type']}: {values}" if chip["sensor"] else 'not built in: use type = "driver"'
-        yield f"  {chip['address']:#04x}", kind
+        if chip["sensor"]:
+            yield f"  {chip['place']}", f"{chip['sensor']['type']}: {values or 'not read'}"
+        elif "address" in chip:
+            yield f"  {chip['place']}", 'not recognised: any chip can be read with type = "driver"'
+        if "note" in chip:
+            yield "", chip["note"]
     for problem in found.problems or ["none found"]:
         yield "problem", problem
 
