@@ -187,9 +187,14 @@ class Model:
             kernels.current().fill(self.block, list(self.scaler.strays), LIMIT)
 
     def _start(self, rows: "Rows") -> None:
-        """Takes the means and scales from the first block, and a few power steps on it."""
+        """Takes the means and then the scales from the first block, and a few power steps on it."""
+        scaler = self.scaler
         self._measure(None)
-        self.scaler.survey(rows.count, 1.0, True)
+        kernels.current().blend(scaler.offset, scaler.sums, 1 / rows.count)
+        self.begin()
+        self.see(rows)
+        self._measure(None)
+        scaler.survey(rows.count, 1.0)
         self.see(rows)
         for _ in range(_START_STEPS):
             self.gather(rows)
@@ -226,7 +231,7 @@ class Model:
         if self.age:
             self._stretched = True
             self.total = max(0.0, self.total + (gain * gain - 1) * kernel.get(self.scaler.variance, 0, channel))
-            kernel.amplify(self.moments, channel, gain, 0, [0] * self.n_components, LIMIT * self.largest_score)
+            kernel.amplify(self.moments, channel, gain, 0, b"\1" * self.n_components, LIMIT * self.largest_score)
 
     def _restore_energies(self) -> None:
         """New scales have stretched each vector of `moments`. A variance grows as the square, so they do so again."""

@@ -20,7 +20,7 @@ VARIANCE_BITS = bits_for(LIMIT * LIMIT)
 _SLACK, _LEAST_SLACK, _SLACK_PER_SHARE = 1.5, 1.15, 3
 _OFF_CENTRE = 4.0  # an origin stays while the mean is within this many scales
 _HUGE = 1e36  # differences of larger readings may overflow
-_SAMPLE = 32  # rows that a first guess at a channel is taken from
+_SAMPLE = 11  # rows that a first guess at a channel is taken from
 _MAD_TO_SIGMA = 1.48  # for Gaussian noise
 
 # Strays earn credit, and at 1 they are believed. The further out and the stiller they are, the longer that takes.
@@ -124,13 +124,15 @@ class Scaler:
 
     def _hear(self, rows: "Rows", channel: int, age: int) -> bool:
         values: Any = rows.values
-        strays = [(row, values[row * len(self.origin) + channel]) for row in self.strays[channel]]
+        far = self.strays[channel]
+        far = far[:: (len(far) - 1) // _SAMPLE + 1] if far and self.unread[channel] else far
+        strays = [(row, values[row * len(self.origin) + channel]) for row in far]
         strays = [stray for stray in strays if abs(stray[1]) < _HUGE]
         readings = [reading for _, reading in strays]
         if not readings:
             return False
         if self.unread[channel]:
-            self._restart(channel, readings[:: len(readings) // _SAMPLE + 1])
+            self._restart(channel, readings)
             return True
         mean, scale, still = self.mean(channel), self.scale[channel], self._still(channel)
         claim = self.claims[channel] = self.claims.get(channel) or Claim(0.0, readings[0])
@@ -165,10 +167,10 @@ class Scaler:
         self.square_bits = bits_for(rows * LIMIT * LIMIT)
         clear(self.squares, self.square_bits)
 
-    def survey(self, rows: int, share: float, exact: bool = False) -> bool:
+    def survey(self, rows: int, share: float) -> bool:
         """Lets the gathered rows replace `share` of the means and variances. Returns whether a scale has changed."""
         kernel, changed = kernels.current(), False
-        slack = 1.0 if exact else min(self.slack, max(_LEAST_SLACK, 1 + _SLACK_PER_SHARE * share))
+        slack = min(self.slack, max(_LEAST_SLACK, 1 + _SLACK_PER_SHARE * share))
         low = 1 / slack
         kernel.blend(self.offset, self.sums, share / rows)
         kernel.blend(self.variance, self.squares, share / rows, share)

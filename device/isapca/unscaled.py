@@ -19,8 +19,8 @@ class SharedScaler(Scaler):
     def admit(self, rows: "Rows", age: int) -> bool:
         return super().admit(rows, age) and self._equalise()
 
-    def survey(self, rows: int, share: float, exact: bool = False) -> bool:
-        return super().survey(rows, share, exact) and self._equalise()
+    def survey(self, rows: int, share: float) -> bool:
+        return super().survey(rows, share) and self._equalise()
 
     def wanted(self, variances: array) -> "Sequence[float]":
         return [max(variances)] * len(variances)

@@ -114,6 +114,15 @@ def test_a_blend_takes_steps_far_smaller_than_its_values():
     assert apart(kernel.unpack(blended), [1.0199, -1.9801]) < 2e-4
 
 
+def test_one_element_of_some_vectors_is_amplified_and_held_within_a_limit():
+    kernel, values = kernels.current(), [3, 7, -40, 7, 0.25, 7, 9, 7]
+    for gain, shift in (0.7, 2), (5, -1), (1e-20, 0.5), (1e20, 0), (0, 0), (1, -1e20):
+        table = stack(values, 4, 13)
+        kernel.amplify(table, 0, gain, shift, b"\2\0\1", 100)
+        wanted = [max(-100, min(x * gain + side * shift, 100)) for x, side in ((3, 1), (-40, -1), (0.25, 0))]
+        assert apart(kernel.unpack(table, True), wanted + [9, 7, 7, 7, 7]) < 0.002
+
+
 def test_thresholds():
     kernel, values = kernels.current(), [1, -0.3, 0.1, 0.01, -0.04, 0.02]
     kept, shrunk = stack(values, 2, UNIT_BITS), stack(values, 2, 20)

@@ -65,10 +65,10 @@ def put(stack: "Stack", vector: int, element: int, value: float) -> None:
     stack[vector, element] = value
 
 
-def amplify(stack: "Stack", element: int, gain: float, shift: float, signs: "Sequence[int]", limit: float) -> None:
-    """In as many vectors as there are `signs`, makes one element `x * gain + sign * shift`, held within `limit`."""
+def amplify(stack: "Stack", element: int, gain: float, shift: float, signs: bytes, limit: float) -> None:
+    """Makes one element `x * gain + (sign - 1) * shift`, held within `limit`, in as many vectors as there are signs."""
     values = stack[: len(signs), element]
-    values[:] = np.clip(values * gain + np.array(signs) * shift, -limit, limit)
+    values[:] = np.clip(values * gain + (np.frombuffer(signs, dtype=np.uint8) - 1.0) * shift, -limit, limit)
 
 
 def vector(stack: "Stack", index: int) -> "Stack":

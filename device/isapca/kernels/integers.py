@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 NAME = "integers"
 _FACTOR_BITS = 15  # of a gain, and of the unit vectors while they are being made
 _MOST_CHANNELS = 512  # with more, a score could overflow
+_ROOM = 1 << 29  # a term of twice this size and one of this add up within 31 bits
 _SATURATED, _MISSING = 1, 2  # a channel's flags
 
 
@@ -80,12 +81,10 @@ def put(stack: Stack, vector: int, element: int, value: float) -> None:
     stack.data[vector * stack.stride + element] = round(ldexp(value, stack.bits))
 
 
-def amplify(stack: Stack, element: int, gain: float, shift: float, signs: "Sequence[int]", limit: float) -> None:
-    data, shift, limit = stack.data, ldexp(shift, stack.bits), ldexp(limit, stack.bits)
-    for sign in signs:
-        value = data[element] * gain + sign * shift if sign else data[element] * gain
-        data[element] = round(limit if value > limit else value if value > -limit else -limit)
-        element += stack.stride
+def amplify(stack: Stack, element: int, gain: float, shift: float, signs: bytes, limit: float) -> None:
+    fraction, power = frexp(gain)
+    shift, limit = int(max(-_ROOM, min(ldexp(shift, stack.bits), _ROOM))), int(ldexp(limit, stack.bits))
+    viper.amplify(stack, element, int(ldexp(fraction, _FACTOR_BITS)), power, shift, signs, limit)
 
 
 def vector(stack: Stack, index: int) -> Stack:

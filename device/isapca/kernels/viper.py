@@ -254,6 +254,24 @@ def add(p: ptr32, x: int, q: ptr32, count: int, factor: int, down: int, spare: i
 
 
 @micropython.viper
+def amplify(stack: object, at: int, factor: int, power: int, bias: int, signs: object, limit: int):
+    """Multiplies by `factor * 2**(power - 15)`, for a 15-bit factor. The product saturates at 2**30."""
+    p = ptr32(stack.data)
+    spare = int(SPARE_BITS)
+    for i in range(int(len(signs))):
+        x = (p[at] << spare) >> spare
+        x = (((x & 0x7FFF) * factor + 0x4000) >> 15) + (x >> 15) * factor
+        for _ in range(power):
+            if -0x20000000 < x and x < 0x20000000:
+                x += x
+        if power < 0:
+            x = ((x >> (-1 - power)) + 1) >> 1 if power > -31 else 0
+        x += (ptr8(signs)[i] - 1) * bias
+        p[at] = limit if x > limit else x if x + limit > 0 else 0 - limit
+        at += int(stack.stride)
+
+
+@micropython.viper
 def _largest(p: ptr32, x: int, count: int, spare: int) -> int:
     most = 1
     for i in range(count):

@@ -46,7 +46,8 @@ _LESSONS = 64  # in a span as long as the age. Each then has a share that roundi
 _EPOCH = 1024  # rows at least, and else half the age
 _PER_HALF_LIFE = 40  # the age at which a range follows with a half-life of one row
 _OLDEST = 1 << 27  # rows: 11 weeks at 20 a second
-_SIDES = (1, 0, 0, -1, 0, 0) * 3 + (1, 0, 0, 1, -1)  # how each vector of the table moves with its channel's origin
+# Whether each vector of the table is a low value (0), a high one or a level (2), or has no origin (1).
+_SIDES = b"\2\1\1\0\1\1" * 3 + b"\2\1\1\2\0"
 
 
 class Ranges:

@@ -15,6 +15,8 @@ LEAST_ROWS = 128  # that a sensor must be stuck or missing for, to be reported
 _PRESENT, _LONGEST = 0, 1  # the vectors of `runs`
 _PATIENCE = 4  # times its longest run so far
 _COARSEST = 32  # a step is taken for a resolution only if it is at most 1/32 of the reading, or 1 among whole numbers
+_NOTICEABLE = 32  # a model has partly forgotten a channel that was missing for 1/32 of its age
+_MOST_ROWS = 1 << 24  # times that, still a small integer on a board
 _PROBE_ROWS = 64  # after a run, in which a smaller step may still show
 
 
@@ -120,11 +122,13 @@ class Sensors:
         for channel in missing:
             if 4 * len(column(rows, watcher.n_channels, channel, GROUP - 1, GROUP)) < 3 * groups:
                 rows_before = before.get(channel, 0)
-                self.lost[channel] = min(rows_before + rows.count, LEAST_ROWS)
-                if rows_before < LEAST_ROWS == self.lost[channel]:
+                self.lost[channel] = min(rows_before + rows.count, _MOST_ROWS)
+                if rows_before < LEAST_ROWS <= self.lost[channel]:
                     watcher.tell("missing", channel)
         for channel, count in before.items():
-            if count == LEAST_ROWS and channel not in self.lost:
+            if count >= LEAST_ROWS and channel not in self.lost:
                 watcher.tell("present", channel)
+                if count * _NOTICEABLE > watcher.ranges.age:
+                    watcher.unsettle()
         if set(before) != set(self.lost):
             watcher.regroup()

@@ -195,7 +195,12 @@ class Watcher:
 
     def settle(self, channel: int, rows: int = SETTLING_ROWS) -> None:
         """Learns a channel's new state. That is new to the model too, so it shows in all the residuals."""
-        self.settling[channel], self.unsettled = rows, max(self.unsettled, rows)
+        self.settling[channel] = rows
+        self.unsettle(rows)
+
+    def unsettle(self, rows: int = SETTLING_ROWS) -> None:
+        """Learns the residuals anew, and does not watch them meanwhile."""
+        self.unsettled = max(self.unsettled, rows)
         self.regroup()
 
     def regroup(self) -> None:
@@ -204,16 +209,16 @@ class Watcher:
 
     def resolve(self, channel: int) -> None:
         """Takes up a channel's resolution."""
-        step = self.sensors.steps[channel] / self.model.scaler.scale[channel]
-        self.ranges.put(RESOLUTION, channel, _STEP_ROOM * step)
+        if step := self.sensors.steps[channel]:
+            self.ranges.put(RESOLUTION, channel, _STEP_ROOM * step / self.model.scaler.scale[channel])
 
     def rescaled(self, channel: int, gain: float, shift: float) -> None:
         """Takes a channel's ranges into the model's new coordinates. Ranges that do not fit those start again."""
         ranges, unread = self.ranges, self.model.scaler.unread[channel]
         if gain * _WOKEN < 1 and not (self.left or self.alarms.open):
             # It has woken up within its limits, and the basis will turn towards it.
-            self.unsettled, self.drift = max(self.unsettled, SETTLING_ROWS), Drift()
-            self.regroup()
+            self.drift = Drift()
+            self.unsettle()
         if self.is_learning(channel) and (unread or ranges.extent(channel, gain, shift) > FAR):
             gain = shift = 0
             if self.left < SETTLING_ROWS < ranges.age:
@@ -229,9 +234,10 @@ class Watcher:
 
     def _least_scale(self, channel: int, origin: float) -> float:
         """The model's coordinates must hold the ranges of a channel that is watched."""
+        if self.is_learning(channel):
+            return 0.0
         scaler = self.model.scaler
-        extent = self.ranges.extent(channel, scaler.scale[channel], scaler.origin[channel] - origin)
-        return 0.0 if self.is_learning(channel) else extent / FAR
+        return self.ranges.extent(channel, scaler.scale[channel], scaler.origin[channel] - origin) / FAR
 
     def _whole(self, rows: "Rows") -> "Rows":
         if not self.grouper:
