@@ -31,6 +31,7 @@ _EAGER, _FORGETFUL = 1.5, 2
 _LEAST_UNEXPLAINED = 1e-4  # rounding hides less
 # Turning changes what scores mean. So the pull towards sparse loadings weakens once refreshes are this many rows apart.
 _TURN_ROWS, _LEAST_PULL = 256, 0.25
+_UNTURNED_ROWS = 512  # until then the loadings have far to turn, and take two steps at a time
 _MOST_GAIN = 2  # for what has been learned of a channel whose scale shrinks, since that was mostly rounding
 _ROUGH = 0.12  # the unexplained share of the variance from which `sparsity` applies in full
 
@@ -217,7 +218,8 @@ class Model:
         half_life = half_life and max(half_life, _SCALE_HALF_LIFE)
         self.scaler.survey(rows, max(rows / (self.age + rows), forgotten(rows, half_life)))
         self._restore_energies()
-        self._sparsify()
+        for _ in range(2 if self.n_samples_seen_ <= _UNTURNED_ROWS else 1):
+            self._sparsify()
         self.steady = None
         # From three half-lives on, forgetting sets every share.
         self.age, self.gathered = min(self.age + rows, int(3 * (half_life or _OLDEST)), _OLDEST), 0

@@ -194,7 +194,7 @@ def test_long_updates_poll():
     idle = kernel.poll
     kernels.set_poll(lambda: calls.append(1))
     try:
-        source.train(pca, 16)
+        pca.partial_fit([[100 * x for x in row] for row in source.rows(32)])  # every channel has to be rescaled
     finally:
         kernels.set_poll(idle)
     assert calls

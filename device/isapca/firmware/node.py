@@ -78,6 +78,7 @@ class Node:
         return busy or rows is not None
 
     def _process(self, rows: "Rows") -> None:
+        self._collected = self._ms() - _COLLECTING_MS  # a block's garbage is collected as soon as that costs no row
         if self.link.restart_due():
             self.pipeline.encoder.restart()
         for note in self.pipeline.process(rows, self.link.outbox.size >> 1):  # scales, watches, learns and encodes
