@@ -67,9 +67,6 @@ class Feeder:
     def idle(self) -> None:
         pass
 
-    def slack(self) -> int:
-        return 0
-
     def due_in(self) -> int:
         waiting = self.due - self._origin - self.slot
         return -round(1000 * self.period * waiting) if waiting < float("inf") else 0

@@ -8,7 +8,6 @@ from isapca.firmware.journal import Journal
 from isapca.firmware.link import Link
 from isapca.firmware.requests import Requests
 from isapca.packing import pack
-from isapca.platform import collect
 from isapca.platform.clock import MASK
 
 TYPE_CHECKING = False
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
 _WRITES_A_TURN = 8  # so that a backlog leaves time for blocks
-_COLLECTING_MS = 200  # a heap holds this long's garbage with room to spare
 _ABANDONED_MS = 20_000  # a reply that nobody fetches may hold a copy of the model
 
 
@@ -56,7 +54,7 @@ class Node:
         self.fault: str | None = None
         self.storage_fault: str | None = None
         self.flashed = 0  # the config file's checksum
-        self.checkpoint_slot = self.checkpoint_rows = self._asked = self._collected = self._pause = 0
+        self.checkpoint_slot = self.checkpoint_rows = self._asked = 0
         self._ms = hardware.clock.ms
         self._requests = Requests(self._reply)
         self.link = Link(console, self._ms, fresh_number(), self._answer)
@@ -78,7 +76,6 @@ class Node:
         return busy or rows is not None
 
     def _process(self, rows: "Rows") -> None:
-        self._collected = self._ms() - _COLLECTING_MS  # a block's garbage is collected as soon as that costs no row
         if self.link.restart_due():
             self.pipeline.encoder.restart()
         for note in self.pipeline.process(rows, self.link.outbox.size >> 1):  # scales, watches, learns and encodes
@@ -111,13 +108,8 @@ class Node:
             self.pipeline.sampler.poll()
 
     def idle(self) -> None:
-        """Collects garbage while the pause costs no row, before a full heap forces it. Otherwise sleeps."""
-        now = self._ms()
         if self.link.busy() or not self.pipeline:
             self.hardware.clock.sleep(1)
-        elif (now - self._collected) & MASK > _COLLECTING_MS and self.pipeline.sampler.slack() > self._pause:
-            collect()
-            self._collected, self._pause = now, (self._ms() - now) & MASK
         else:
             self.pipeline.sampler.idle()
 

@@ -258,11 +258,12 @@ def amplify(stack: object, at: int, factor: int, power: int, bias: int, signs: o
     """Multiplies by `factor * 2**(power - 15)`, for a 15-bit factor. The product saturates at 2**30."""
     p = ptr32(stack.data)
     spare = int(SPARE_BITS)
-    for i in range(int(len(signs))):
+    count = len(signs)
+    for i in range(int(count)):
         x = (p[at] << spare) >> spare
         x = (((x & 0x7FFF) * factor + 0x4000) >> 15) + (x >> 15) * factor
         for _ in range(power):
-            if -0x20000000 < x and x < 0x20000000:
+            if x > -0x20000000 and x < 0x20000000:
                 x += x
         if power < 0:
             x = ((x >> (-1 - power)) + 1) >> 1 if power > -31 else 0

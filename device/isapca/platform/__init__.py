@@ -10,23 +10,33 @@ if TYPE_CHECKING:
     from isapca.platform.seams import Board
 
 ON_LAPTOP = sys.implementation.name == "cpython"
-collect: "Callable[[], object]" = int if ON_LAPTOP else gc.collect
 # Bytes, or 0 on a laptop. Counting them takes a Pico some milliseconds.
 free_heap: "Callable[[], int]" = getattr(gc, "mem_free", int)
 # Sets the bytes allocated after which garbage is collected. Only MicroPython has this.
 collect_after: "Callable[[int], object]" = getattr(gc, "threshold", int)
 
 
-def chain_modules() -> None:
-    """Halves the pause of every collection of garbage.
+_chain: tuple = ()
 
-    The collector's stack holds 64 objects. `sys.modules` overflows it, and then it scans the whole heap again. But it
-    starts from the main program's names, and through a chain there it meets the modules one at a time.
+
+def collect() -> None:
+    """Collects a board's garbage. The collector starts from the names of the module that calls it, so from `_chain`."""
+    if not ON_LAPTOP:
+        gc.collect()
+
+
+def chain_modules() -> None:
+    """Halves the pause of `collect`.
+
+    The collector's stack holds 64 objects, and if they overflow it scans the whole heap again. Through a chain it meets
+    the modules one at a time, and the firmware's, which lead to all the others, last.
     """
-    chain: tuple = ()
-    for module in sys.modules.values():
-        chain = chain, module
-    __import__("__main__").modules = chain  # type: ignore[attr-defined]
+    global _chain
+    _chain = ()
+    for name in sorted(sys.modules):
+        _chain = _chain, sys.modules[name]
+    # A collection that a full heap forces comes here before it comes to `sys.modules`.
+    __import__("__main__").modules = _chain  # type: ignore[attr-defined]
 
 
 def open_board() -> "Board":

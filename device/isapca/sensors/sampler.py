@@ -2,6 +2,7 @@
 
 from array import array
 
+from isapca.platform import collect
 from isapca.platform.clock import HALF, MASK, after, since
 from isapca.rows import Rows
 from isapca.sensors.source import NAN, Notices
@@ -26,6 +27,8 @@ _PATIENCE_MS = 20
 _LONGEST_GRACE_MS = 10
 _LONGEST_LEAD_MS = 2000  # for which the first row waits for a first reading
 _USUAL_BLOCK, _NARROW = 32, 16  # rows, and channels
+# Milliseconds of work whose garbage a heap holds, however hard the work, and if it is ordinary. Sleep does not count.
+_COLLECTING_MS, _UNCOLLECTED_MS = 50, 400
 _LONGEST_IDLE_MS = 20  # the caller has commands to answer
 
 
@@ -36,6 +39,8 @@ class Sampler:
     still be read for 10 ms after its end, but one period at most; `late` counts such rows. A slot with no poll by then,
     or that found the buffer full, has no row: it is counted in `missed`, shows in `Rows.gaps`, and is in `events`.
     """
+
+    collects = True
 
     def __init__(
         self, sources: "list[Source]", clock: "Clock", rate: float, block_rows: int = 32, max_wait: float = 2
@@ -48,7 +53,7 @@ class Sampler:
         self.weights = _weights(sources)
         self.events: list[dict[str, Any]] = []  # for the caller to drain
         self.slot = 0  # the next one
-        self.missed = self.late = 0
+        self.missed = self.late = self._collected = self._pause = 0
 
         # Whole milliseconds and the microseconds over, so that the schedule is exact and needs no long integers.
         self._step_ms, self._step_us = divmod(round(1000000 / rate), 1000)
@@ -92,15 +97,13 @@ class Sampler:
         """Sleeps until something is due, or for 20 ms."""
         wait = since(self._wake, self._ms())
         if wait > 0:
-            self.clock.sleep(min(wait, _LONGEST_IDLE_MS))
+            wait = min(wait, _LONGEST_IDLE_MS)
+            self.clock.sleep(wait)
+            self._collected = after(self._collected, wait - 1)  # a sleep may end early within its last tick
 
     def due_in(self) -> int:
         """Milliseconds until `slot` begins; negative if it has."""
         return since(self._due, self._ms()) if self._started else 0
-
-    def slack(self) -> int:
-        """Milliseconds that may pass without a poll before a row is missed."""
-        return self.due_in() + self._step_ms + self._grace_ms
 
     def take(self, force: bool = False) -> "Rows | None":
         """The next block if it is full or has waited long enough; with `force`, any rows there are.
@@ -152,8 +155,10 @@ class Sampler:
         now = self._ms()
         if (now - self._due) & MASK < HALF:
             self._sample(now)
+            if self.collects and (now - self._collected) & MASK > _COLLECTING_MS:
+                now = self._collect()
             if (now - self._due) & MASK < HALF:
-                self._sample(self._ms())  # that row was late, and the next is due already
+                self._sample(self._ms())  # that row was late, or the pause long, and the next is due already
         wake = self._due
         for source in self.sources:
             if source.background or source.state != _RUNNING:
@@ -165,6 +170,18 @@ class Sampler:
                 if (source.wake - wake) & MASK >= HALF:
                     wake = source.wake
         self._wake = wake
+
+    def _collect(self) -> int:
+        """Just after a row, the pause is least likely to cost one. A full heap would force one at any time.
+
+        Returns the time after it.
+        """
+        now, slack = self._ms(), self.due_in() + self._step_ms + self._grace_ms
+        if slack > self._pause or (now - self._collected) & MASK > _UNCOLLECTED_MS:
+            collect()
+            self._collected = self._ms()
+            self._pause = (self._collected - now) & MASK
+        return self._ms()
 
     def _begin(self) -> None:
         """The schedule starts at the first poll, once the sensors have settled, so that booting misses no slot."""

@@ -69,7 +69,9 @@ class Rig:
         chain_modules()
 
     def _open(self, settings: "dict[str, Any]") -> Sampler:
-        return Sampler([self.source], self.clock, settings["rate"], settings["batch_size"])
+        sampler = Sampler([self.source], self.clock, settings["rate"], settings["batch_size"])
+        sampler.collects = False  # `_measure` does, and times it
+        return sampler
 
     def read(self) -> bytes:
         data, self.inbound = self.inbound, b""
