@@ -112,7 +112,7 @@ def learn(dataset: Dataset, model: Any, batch_size: int, standardize: bool, tell
             kept = None
     if kept:
         for batch in shuffled(np.concatenate(kept), batch_size):
-            model.partial_fit(batch)
+            model.partial_fit(batch).flush()  # a power step for each batch
     if hasattr(model, "flush"):
         model.flush()
     return Basis(np.array(model.components_, np.float32), origin + scale * np.asarray(model.mean_, float), scale)

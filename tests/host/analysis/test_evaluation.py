@@ -66,7 +66,7 @@ def test_the_baselines_forget_as_the_default_rule_does(half_life):
     for batch in np.split(rows, 30):
         exact.learn(batch)
         pca.partial_fit(batch)
-    np.testing.assert_allclose(exact.mean, pca.mean_, atol=1e-3)
+    np.testing.assert_allclose(exact.mean, pca.flush().mean_, atol=1e-3)
     assert np.linalg.svd(exact.components @ pca.components_.T)[1].min() > 0.999
 
 
