@@ -5,13 +5,13 @@ import pytest
 from tools import budget, runtimes
 
 BUDGET = {
-    "modules": 50,
-    "lines": 5_970,
-    "bytes of code for an RP2040": 92_600,
-    "bytes of code for an ESP32": 94_800,
-    "bytes of heap at d=8": 178_500,
-    "bytes of heap at d=128": 279_300,
-    "bytes of garbage a block at d=8": 6_500,
+    "modules": 49,
+    "lines": 6_100,
+    "bytes of code for an RP2040": 94_400,
+    "bytes of code for an ESP32": 96_800,
+    "bytes of heap at d=8": 176_000,
+    "bytes of heap at d=128": 275_400,
+    "bytes of garbage a block at d=8": 6_300,
 }
 
 

@@ -4,7 +4,7 @@ from array import array
 from math import sqrt
 
 from isapca.kernels import FINEST, SMALLEST
-from isapca.kernels.monitor import HIGH, LOW, RECENT, ROUGHNESS, TOLD, VECTORS
+from isapca.kernels.monitor import HIGH, LOW, RECENT, ROUGHNESS, SCORE, TOLD
 from isapca.monitor.ranges import YOUNGEST
 from isapca.monitor.watcher import COUNTS
 
@@ -24,8 +24,9 @@ def migrate(old: "dict[str, Any]", commission: int) -> "dict[str, Any]":
     new: dict[str, Any] = {name: 0 for _, names in COUNTS for name in names.split()}
     new.update(version=2, channels=old["channels"], seen=-1, age=commission, youngest=YOUNGEST)
     new.update({name: [] for name in ("alarms", "settling", "spent", "constant")})
-    for name, count in ("table", VECTORS), ("runs", 2), ("origin", 1), ("scale", 1), ("home", 1), ("steps", 1):
-        new[name] = array("f", [0] * (count * old["channels"]))
+    zeros = array("f", [0] * old["channels"])
+    new.update({name: zeros[:] for name in ("longest", "origin", "scale", "home", "steps")})
+    new["table"] = {str(i): zeros[:] for i in range(SCORE)}
     for channel in range(old["channels"]):
         _channel(old, new, channel)
     return new
@@ -38,12 +39,12 @@ def _channel(old: "dict[str, Any]", new: "dict[str, Any]", channel: int) -> None
     scale = max(sqrt(max(old["variance"][channel], slow, step / 2)) * unit, FINEST * abs(mean), SMALLEST)
     new["scale"][channel], gain = scale, unit / scale
     reach = _REACH * sqrt(slow + _SMOOTHED * step) * gain
-    table, width = new["table"], old["channels"]
+    table = new["table"]
     for field in HIGH, RECENT:
-        table[(field + ROUGHNESS) * width + channel] = sqrt(step) * gain
-        table[field * width + channel] = table[(field + LOW) * width + channel] = reach
-    table[TOLD * width + channel] = table[(TOLD + 1) * width + channel] = 2 * reach + 0.1
+        table[str(field + ROUGHNESS)][channel] = sqrt(step) * gain
+        table[str(field)][channel] = table[str(field + LOW)][channel] = reach
+    table[str(TOLD)][channel] = table[str(TOLD + 1)][channel] = 2 * reach + 0.1
     if old["patience"][channel] > _EXEMPT:
         new["constant"].append(channel)
     else:
-        new["runs"][width + channel] = old["patience"][channel] // 4
+        new["longest"][channel] = old["patience"][channel] // 4

@@ -4,8 +4,9 @@ import sys
 from array import array
 
 from isapca import kernels, models
-from isapca.kernels.monitor import FAR, HIGH, PEAKS, RECENT, VECTORS
+from isapca.kernels.monitor import FAR, HIGH, PEAKS, RECENT, SCORE
 from isapca.monitor.alarms import Alarm
+from isapca.monitor.sensors import LONGEST
 from isapca.monitor.watcher import ALARM, COUNTS, VERSION
 
 TYPE_CHECKING = False
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     State = dict[str, Any]
 
 _LARGEST = 3.4e38
-_ARRAYS = {"table": (VECTORS, 8 * FAR), "runs": (2, 1 << 30)}  # their vectors, and their largest element
 
 
 def restore(watcher: "Watcher", state: "State") -> None:
@@ -56,9 +56,10 @@ def _own_model(present: "Model", saved: "State | None") -> "Model":
 
 def _checked(watcher: "Watcher", state: "State") -> "list[Alarm]":
     width, alarms = watcher.n_channels, []
-    for name in "table", "runs", "origin", "scale", "home", "steps":
-        vectors, most = _ARRAYS.get(name, (1, _LARGEST))
-        if len(state[name]) != vectors * width or not all(-most <= x <= most for x in state[name]):
+    arrays = [(name, state[name], _LARGEST) for name in ("origin", "scale", "home", "steps")]
+    arrays += [("table", state["table"][str(i)], 8 * FAR) for i in range(SCORE)]
+    for name, values, most in arrays + [("longest", state["longest"], 1 << 30)]:
+        if len(values) != width or not all(-most <= x <= most for x in values):
             raise ValueError("the monitor's %s is damaged" % name)
     for values in state["alarms"]:
         alarms.append(Alarm(*values[:5]))
@@ -75,9 +76,10 @@ def _fill(watcher: "Watcher", state: "State", alarms: "list[Alarm]") -> None:
     for part, names in COUNTS:
         for name in names.split():
             setattr(getattr(watcher, part, watcher), name, state[name])
-    ranges, sensors = watcher.ranges, watcher.sensors
-    kernels.current().pack(state["table"], ranges.table)
-    kernels.current().pack(state["runs"], sensors.runs)
+    kernel, ranges, sensors = kernels.current(), watcher.ranges, watcher.sensors
+    for i in range(SCORE):
+        kernel.pack(state["table"][str(i)], kernel.vector(ranges.table, i))
+    kernel.pack(state["longest"], kernel.vector(sensors.runs, LONGEST))
     ranges.home, sensors.steps = array("f", state["home"]), array("f", state["steps"])
     watcher.settling, watcher.alarms.spent = dict(state["settling"]), dict(state["spent"])
     sensors.constant = set(state["constant"])

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
 LEAST_ROWS = 128  # that a sensor must be stuck or missing for, to be reported
-_PRESENT, _LONGEST = 0, 1  # the vectors of `runs`
+_PRESENT, LONGEST = 0, 1  # the vectors of `runs`
 _PATIENCE = 4  # times its longest run so far
 _COARSEST = 32  # a step is taken for a resolution only if it is at most 1/32 of the reading, or 1 among whole numbers
 _NOTICEABLE = 32  # a model has partly forgotten a channel that was missing for 1/32 of its age
@@ -54,7 +54,7 @@ class Sensors:
         if missing or self.lost:
             self._count_missing(rows, missing)
         monitor.current().count_runs(rows, self._last, self.runs)
-        records = monitor.current().above(self.runs, _PRESENT, _LONGEST)
+        records = monitor.current().above(self.runs, _PRESENT, LONGEST)
         if records or self._records or self._probes:
             self._follow(rows, records)
 
@@ -77,13 +77,13 @@ class Sensors:
             self._set_longest(channel, run)
 
     def _set_longest(self, channel: int, run: float) -> None:
-        kernels.current().put(self.runs, _LONGEST, channel, run)
+        kernels.current().put(self.runs, LONGEST, channel, run)
         if channel in self.stuck:
             self.stuck.remove(channel)
             self._watcher.regroup()
 
     def _patience(self, channel: int) -> float:
-        return max(LEAST_ROWS, _PATIENCE * kernels.current().get(self.runs, _LONGEST, channel))
+        return max(LEAST_ROWS, _PATIENCE * kernels.current().get(self.runs, LONGEST, channel))
 
     def _extend_run(self, channel: int) -> None:
         watcher, value = self._watcher, self._last[channel]
@@ -101,7 +101,7 @@ class Sensors:
         if channel in self.stuck:
             self._watcher.tell("unstuck", channel)
             run = min(run, int(self._patience(channel)))
-        self._set_longest(channel, max(run, kernels.current().get(self.runs, _LONGEST, channel)))
+        self._set_longest(channel, max(run, kernels.current().get(self.runs, LONGEST, channel)))
         self.steps[channel] = self.steps[channel] or coarsest(value)
         self._probes[channel] = value, _PROBE_ROWS
 

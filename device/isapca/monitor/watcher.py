@@ -13,6 +13,7 @@ from isapca.kernels.monitor import (
     RESIDUAL,
     RESOLUTION,
     ROUGHNESS,
+    SCORE,
     SETTLING,
     TOLD,
     VALUE,
@@ -22,7 +23,7 @@ from isapca.monitor.alarms import IN_ALARM, Alarm, Alarms
 from isapca.monitor.drift import Drift
 from isapca.monitor.ranges import NO_HOME, Ranges
 from isapca.monitor.residuals import Residuals
-from isapca.monitor.sensors import Sensors
+from isapca.monitor.sensors import LONGEST, Sensors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -151,11 +152,13 @@ class Watcher:
 
     def state(self) -> "dict[str, Any]":
         """What has been learned and any open alarms, as JSON values and float32 arrays. It holds no settings."""
-        unpack, model = kernels.current().unpack, self.model
+        kernel, model = kernels.current(), self.model
         state = {name: getattr(getattr(self, part, self), name) for part, names in COUNTS for name in names.split()}
         state.update(version=VERSION, channels=self.n_channels, seen=model.n_samples_seen_)
         state.update(origin=model.scaler.origin, scale=model.scaler.scale, home=self.ranges.home)
-        state.update(table=unpack(self.ranges.table), runs=unpack(self.sensors.runs), steps=self.sensors.steps)
+        state.update(longest=kernel.unpack(kernel.vector(self.sensors.runs, LONGEST)), steps=self.sensors.steps)
+        # Vector by vector, since a board may have no piece of heap as large as the table.
+        state["table"] = {str(i): kernel.unpack(kernel.vector(self.ranges.table, i)) for i in range(SCORE)}
         state.update(settling=list(self.settling.items()), spent=list(self.alarms.spent.items()))
         state["alarms"] = [[getattr(alarm, name) for name in ALARM.split()] for alarm in self.raised()]
         state["constant"] = list(self.sensors.constant)
