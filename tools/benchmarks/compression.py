@@ -154,9 +154,10 @@ def bounded(folder: Path) -> None:
 
 
 def speed(_: Path) -> None:
-    lines, rng = [], np.random.default_rng(0)
+    lines, rng, count = [], np.random.default_rng(0), 64_000
+    replay(rng.normal(size=(8000, 52)), max_error=0.3)  # loads numba, if it is installed
     for width, k in (8, 3), (52, 4), (128, 5):
-        for max_error, count in (None, 64_000), (0.3, 8000):
+        for max_error in None, 0.3:
             causes = np.sin(np.arange(count)[:, None] / rng.uniform(5, 500, k)) + 0.3 * rng.normal(size=(count, k))
             rows = causes @ rng.normal(size=(k, width)) + 0.3 * rng.normal(size=(count, width))
             with tempfile.TemporaryDirectory() as folder:

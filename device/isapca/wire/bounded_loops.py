@@ -2,6 +2,7 @@
 
 A reading becomes a level on a binary grid some hundreds of times finer than its bound. Its distance from a prediction
 goes in steps of `2 * near + 1` levels, so the decoded level is within `near` of it. No sum here reaches 2**31.
+On a laptop numba may compile these loops and the writer's, so they keep to its subset of Python too.
 """
 
 # Viper knows an instance or a function only as `object`.
@@ -66,9 +67,9 @@ def predict(
     scores: ptr16,
     group: int,
     tokens: ptr32,
-    take: object,
+    reader: object,
 ) -> int:
-    """Replaces a column of levels by what the host will hold. It adds their tokens, or with `take` it reads them.
+    """Replaces a column of levels by what the host will hold. It adds their tokens, or with a `reader` it reads them.
 
     The prediction is the last level, plus learned shares of its slope, of the way back to its mean, and of its
     component's score as the earlier channels of this row have shown it. `group` is twice the place of that component's
@@ -115,7 +116,7 @@ def predict(
                 tokens[used + 1] = x
                 used += 2
             else:
-                x = int(take(context))
+                x = int(reader.take(context))
             activity -= (activity + 7) >> 3
             moved = 0
             if x:

@@ -14,7 +14,7 @@ from isapca import ISAPCA
 from isapca.firmware.parts import bounds
 from isapca_host.analysis.batches import removed_on_bad_data
 from isapca_host.analysis.spectrum import Spectrum
-from isapca_host.decoder import Decoder
+from isapca_host.decoder import Decoder, jit
 from isapca_host.items import Block, Event, Item
 from isapca_host.storage.recording import Recorder
 from isapca_sim.board import VirtualBoard
@@ -74,7 +74,7 @@ class Table:
         self.values = np.asarray(values, float)
         if self.values.ndim != 2:
             raise ValueError(f"expected rows x channels, not shape {self.values.shape}")
-        width = self.values.shape[1]
+        (self.size, width), self.position = self.values.shape, 0
         self.names = [f"ch{j}" for j in range(width)] if names is None else [*map(str, names)]
         self.units, self.period, self.times, self.dated = units or [""] * width, period, times, times is not None
 
@@ -94,6 +94,7 @@ class Table:
 
     def __iter__(self) -> Iterator[Chunk]:
         for span in (slice(start, start + 4096) for start in range(0, len(self.values), 4096)):
+            self.position = min(span.stop, self.size)
             yield Chunk(self.values[span], None if self.times is None else self.times[span])
 
 
@@ -141,9 +142,15 @@ def replay(
     recorder: Recorder | None = None
 
     def chunks() -> Iterator[np.ndarray]:
+        seen = announced = 0.0
         for chunk in source:
             values = chunk.values if isinstance(chunk, Chunk) else chunk
             check_bounds(values, source.names, bounds(board.settings, source.names))
+            if config.get("max_error") is not None:
+                seen += values.size
+                expected = seen * getattr(source, "size", 1) / max(1, getattr(source, "position", 1))
+                jit.announce((1 + jit.ENCODING) * (expected - announced))
+                announced = expected
             if recorder and isinstance(chunk, Chunk) and chunk.times is not None:
                 recorder.times(chunk.times, source.dated)
             tally.sent.append(values)

@@ -10,7 +10,7 @@ from isapca_host.decoder import version1
 from isapca_host.decoder.bounded import BoundedReader
 from isapca_host.decoder.frames import Malformed
 from isapca_host.decoder.scores import ScoreReader
-from isapca_host.decoder.tokens import tokens
+from isapca_host.decoder.tokens import Tokens
 from isapca_host.items import Block, Schema
 
 MAX_COMPONENTS = 512
@@ -29,7 +29,13 @@ class BlockReader:
         self._count = self._state = self._score = 0
 
     def read(self, payload: bytes, number: int) -> Block:
-        take = tokens(payload, self._odds)
+        try:
+            return self._read(Tokens(payload, self._odds), number)
+        except IndexError:
+            raise Malformed("a block is cut short") from None
+
+    def _read(self, tokens: Tokens, number: int) -> Block:
+        take = tokens.take
         changes = take(CHANGES)
         if changes & RESIZED:
             self._count = take(NUMBER)
@@ -55,7 +61,7 @@ class BlockReader:
             score = 2 ** ((self._score - 32.5) / 8) if self._score else 0.0
         if self._slot >> 56:
             raise Malformed("an impossible slot")
-        model, scores, values, error = self._mode.read(take, count, number)
+        model, scores, values, error = self._mode.read(tokens, count, number)
         times = slots * self._schema.period
         return Block(
             self._schema, model, slots, times, scores, values, error, score, STATES[self._state], self._mode.bounds

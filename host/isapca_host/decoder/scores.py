@@ -13,7 +13,7 @@ from isapca.wire.publisher import grid_of
 from isapca.wire.writer import HALF, NUMBER
 from isapca_host.decoder.frames import Malformed
 from isapca_host.decoder.published import Published
-from isapca_host.decoder.tokens import Take, places
+from isapca_host.decoder.tokens import Take, Tokens, places
 from isapca_host.items import Model
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -43,7 +43,8 @@ class ScoreReader:
         self._corrections = [0] * width
         self._code = self._error = 0
 
-    def read(self, take: Take, rows: int, number: int) -> tuple[Model, np.ndarray, np.ndarray, float]:
+    def read(self, tokens: Tokens, rows: int, number: int) -> tuple[Model, np.ndarray, np.ndarray, float]:
+        take = tokens.take
         published, key = self._published, self._published.key
         if published.read(take, number):
             self._code += take(wire.STEP)

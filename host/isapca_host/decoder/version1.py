@@ -7,7 +7,7 @@ import numpy as np
 
 from isapca_host.decoder import bounded
 from isapca_host.decoder.frames import Malformed
-from isapca_host.decoder.tokens import Take, places, take_float
+from isapca_host.decoder.tokens import Take, Tokens, places, take_float
 from isapca_host.items import Model
 
 # Contexts.
@@ -63,7 +63,8 @@ class ScoreReader:
         self._step = self._error = self._shift = 0
         self._key = True
 
-    def read(self, take: Take, rows: int, number: int) -> tuple[Model, np.ndarray, np.ndarray, float]:
+    def read(self, tokens: Tokens, rows: int, number: int) -> tuple[Model, np.ndarray, np.ndarray, float]:
+        take = tokens.take
         k, width = self._k, self._width
         parts = take(PARTS)
         if parts & RESCALED:
@@ -137,10 +138,10 @@ class BoundedReader(bounded.BoundedReader):
 
     _model: Model | None = None
 
-    def read(self, take: Take, rows: int, number: int) -> tuple[Model, np.ndarray, np.ndarray, float]:
+    def read(self, tokens: Tokens, rows: int, number: int) -> tuple[Model, np.ndarray, np.ndarray, float]:
         if self._model is None:
-            self._read_key(take)
-        values = self._samples(take, rows)
+            self._read_key(tokens.take)
+        values = self._samples(tokens, rows)
         if self._model is None:
             present = np.isfinite(values)
             mean = values.sum(0, where=present) / np.maximum(present.sum(0), 1)

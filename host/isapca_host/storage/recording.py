@@ -15,7 +15,7 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
-from isapca_host.decoder import Decoder
+from isapca_host.decoder import Decoder, jit
 from isapca_host.errors import UserError
 from isapca_host.items import LONGEST, Block, Health, Item
 from isapca_host.storage import files
@@ -33,6 +33,7 @@ TIMES_PER_NOTE = 8000  # Even times that do not compress at all fit the 16-bit l
 RAW_TIMES = 255
 READ_BYTES = 1 << 15
 FEED_BYTES = 1 << 10  # so that a look at the first rows of many small parts does not decode them all
+SAMPLES_PER_BYTE = 3  # as is usual in bounded mode
 LOSSES = {
     b"C": "a clock is lost, so the times after it may be off",
     b"T": "some rows have lost the times of their file",
@@ -185,6 +186,7 @@ class Recording:
         return Rescorer(self._basis).rescore(self._decoded()) if self._basis else self._decoded()
 
     def _decoded(self) -> Iterator[Item]:
+        unannounced = SAMPLES_PER_BYTE * self.size
         decoder, timeline = Decoder(), Timeline()
         self._healths, self.position, self.damage = [decoder.health], 0, []
         for path in self.paths:
@@ -208,6 +210,9 @@ class Recording:
                         self.dated, last = timeline.dated, piece[-1:] or last
                         for at in range(0, len(piece), FEED_BYTES):
                             yield from map(timeline.place, decoder.feed(piece[at : at + FEED_BYTES]))
+                            if decoder.health.rows and decoder.schema and decoder.schema.max_error is not None:
+                                jit.announce(unannounced)
+                                unannounced = 0
                     elif isinstance(piece, str):
                         losses.add(piece)
                     else:

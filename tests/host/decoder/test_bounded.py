@@ -1,10 +1,19 @@
+import random
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isapca_host import replay
+from isapca.wire import bounded, frames, writer
+from isapca_host import read_recording, replay
 from isapca_host.cli import main
+from isapca_host.decoder import Decoder, jit
+from isapca_host.decoder.frames import unstuff
+from isapca_host.items import Block
 from isapca_host.storage.recording import Recorder
 
 
@@ -126,3 +135,50 @@ def test_auto_loses_nothing_of_a_channel_without_noise(trip):
     assert (sent.values == whole).all() and len(sent.wire) < whole.size
     meter = (123_456.7 + 0.1 * time)[:, None]
     assert abs(trip(meter, 1, "auto").values - meter).max() < 0.05
+
+
+@pytest.fixture
+def compile_loops(monkeypatch):
+    pytest.importorskip("numba")
+
+    def turn_on():
+        for module, name in (bounded, "encode"), (writer, "_code"):
+            monkeypatch.setattr(module, name, getattr(module, name))  # so that they are put back
+        monkeypatch.setattr(jit, "WORTHWHILE", 0)
+        jit._load.cache_clear()
+        assert jit.reader()
+
+    return turn_on
+
+
+def test_the_compiled_loops_give_the_same_bytes_and_values(trip, compile_loops):
+    def everything():
+        rng = np.random.default_rng(0)
+        for size in [1, 5, 32, 100] * 8:
+            rows = np.column_stack([hostile(rng, 150) for _ in range(6)])
+            sent = trip(rows, 2, np.where(rng.random(6) < 0.2, 0, 10 ** rng.uniform(-4, 5, 6)).tolist(), size)
+            yield sent.wire, sent.values.tobytes()
+        released = read_recording(Path(__file__).parents[2] / "released/0.1.0/bounded.rec")
+        yield [item.values.tobytes() for item in released if isinstance(item, Block)]
+
+    plain = list(everything())
+    compile_loops()
+    assert list(everything()) == plain
+
+
+def test_the_compiled_reader_survives_damage_with_a_good_crc(trip, process, compile_loops):
+    schema, key = trip(process(32), 2, 0.01).frames
+    body, rng, decoded = unstuff(key.strip(b"\0"))[:-4], random.Random(0), 0
+    compile_loops()
+    for _ in range(500):
+        at = rng.randrange(8, len(body))
+        spoilt = body[:at] + rng.choice([b"", b"\xff" * 40, rng.randbytes(1) + body[at + 1 :], rng.randbytes(2000)])
+        decoded += any(isinstance(item, Block) for item in Decoder().feed(schema + frames.pack(spoilt)))
+    assert 0 < decoded < 500
+
+
+def test_a_small_file_does_not_load_the_compiler():
+    program = (
+        "import sys, numpy, isapca_host; isapca_host.replay(numpy.ones((2000, 8)), max_error=1); print(*sys.modules)"
+    )
+    assert "numba" not in subprocess.check_output([sys.executable, "-c", program], text=True).split()

@@ -14,7 +14,7 @@ from isapca.wire.encoder import CHANGES, KEY_BLOCKS, RESIZED
 from isapca.wire.writer import CONTEXTS, EVEN_ODDS, NUMBER, SIGNED, Writer
 from isapca_host.decoder import Decoder
 from isapca_host.decoder.frames import MAX_FRAME, control_payload, unstuff
-from isapca_host.decoder.tokens import tokens
+from isapca_host.decoder.tokens import Tokens
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Event, Evidence, Gap, Schema
 
@@ -164,7 +164,7 @@ def test_any_tokens_survive_the_range_coder(listed):
     writer.begin(1)
     for token in listed:
         writer.put(*token)
-    take = tokens(bytes(writer.finish()[1:-4]), [EVEN_ODDS] * (8 * CONTEXTS))
+    take = Tokens(bytes(writer.finish()[1:-4]), [EVEN_ODDS] * (8 * CONTEXTS)).take
     assert [(context, take(context)) for context, _ in listed] == listed
 
 
