@@ -29,7 +29,7 @@ from tools.install import ROOT
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 PORT = re.compile(r"\bPORT\b|/dev/(?:ttyACM|pts/)\d+")
 # These need a REPL and pins, a broker or the real datasets. Each has tests of its own, and here is only parsed.
-OUT_OF_REACH = re.compile(r"isapca (flash(?!.* --check)|doctor --out|bench|paper|stream .*--mqtt)|isapca_host\.flash\(")
+OUT_OF_REACH = re.compile(r"isapca (flash(?!.* --check)|doctor --out|bench|paper|stream .*mqtt)|isapca_host\.flash\(")
 
 # Three inputs that move together until the second jumps. The unix port's own `machine` has no pins.
 PINS = """
@@ -181,7 +181,7 @@ def test_the_programs_for_a_board_run_on_micropython():
 @pages(lambda page: fenced(page, "toml"))
 def test_the_configs_are_accepted(page):
     for config in fenced(page, "toml"):
-        board = "circuitpython-rp2040" if "adafruit_" in config else "pico"
+        board = "circuitpython-rp2040" if "adafruit_" in config else tomllib.loads(config).get("board", "pico")
         assert isapca_host.check_config(tomllib.loads(config), board).channels
 
 

@@ -5,10 +5,13 @@ import filecmp
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 RUNTIMES = ROOT / ".runtimes"
+UMQTT = "micropython-umqtt.simple==1.3.4"
 NODE_SCRIPTS = ROOT / "tools" / "node"
 
 
@@ -32,6 +35,19 @@ def micropython() -> Path:
     return conda_program("micropython", "micropython=1.29")
 
 
+def umqtt() -> Path:
+    """The source of `umqtt.simple`, MicroPython's MQTT client, from PyPI. ISAPCA_UMQTT may name another version's."""
+    file = Path(os.environ.get("ISAPCA_UMQTT") or RUNTIMES / f"{UMQTT.replace('==', '-')}/umqtt/simple.py")
+    if not file.exists():
+        with tempfile.TemporaryDirectory() as folder:
+            # Its package has no setup.py, so pip refuses even to download it.
+            subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, "unearth"], check=True)
+            fetch = [sys.executable, "-m", "unearth", UMQTT, "--download", "."]
+            subprocess.run(fetch, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            shutil.unpack_archive(next(Path(folder).glob("*.tar.gz")), RUNTIMES, filter="data")
+    return file
+
+
 def node() -> Path:
     """Node.js, with the packages that tools/node needs."""
     program = Path((shutil.which("npm") and shutil.which("node")) or conda_program("node", "nodejs=22"))
@@ -45,4 +61,4 @@ def node() -> Path:
 
 
 if __name__ == "__main__":
-    print(micropython(), node(), sep="\n")
+    print(micropython(), umqtt(), node(), sep="\n")

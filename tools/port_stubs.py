@@ -24,6 +24,7 @@ EXCUSED = (
     'Module has no attribute "pin"',  # microcontroller.pin differs by chip, so the stubs leave it out
     'Argument "parity" to "UART"',  # the stubs give Parity's members the type int
     'Too many arguments for "__exit__"',  # the stubs' __exit__ takes none
+    'no attribute "verify_mode"',  # the stubs of `tls` leave it out
 )
 
 

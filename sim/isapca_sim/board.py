@@ -6,14 +6,16 @@ import threading
 import time
 from binascii import crc32
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 import numpy as np
 
 from isapca.firmware import assembly
 from isapca.firmware.commands import obey
+from isapca.firmware.network import Network
 from isapca.firmware.node import Node
 from isapca.firmware.parts import bounds
 from isapca.firmware.pipeline import Pipeline
@@ -21,12 +23,17 @@ from isapca.firmware.settings import resolve
 from isapca.firmware.storage import Storage
 from isapca.platform.clock import Clock
 from isapca.sensors import Sampler, open_sources
+from isapca_sim.config import broker, network
 from isapca_sim.config.keys import check_keys
 from isapca_sim.feeder import Feeder, check_bounds
 from isapca_sim.ports import PtyConsole, SocketConsole
 
 Table = dict[str, Any]
 FLASH_BYTES = 1_200_000  # about what a Pico has free once the firmware is on it
+
+
+class _Stopped(BaseException):
+    """Ends the firmware from inside any of its waits, as Ctrl-C does on a board."""
 
 
 class _Pins:
@@ -64,6 +71,8 @@ class VirtualBoard:
     ) -> None:
         self.config = {**(config or {}), "rate": 1 / period}
         check_keys(self.config)
+        self._broker = broker.parse(self.config["mqtt"]["url"]) if "mqtt" in self.config else None
+        self.config = network.public(self.config)
         self.name = name
         self.about: Table = {}  # further fields of its schema
         self.storage = str(storage) if storage else None
@@ -99,6 +108,15 @@ class VirtualBoard:
     @property
     def pipeline(self) -> Pipeline:
         return self.node.pipeline if self.node else self._pipeline
+
+    @property
+    def broker_port(self) -> str | None:
+        """Its address at the config's broker, with no password."""
+        if not self._broker:
+            return None
+        head, mark, query = self.config["mqtt"]["url"].partition("?")
+        path = f"{quote(self._broker.prefix)}/{broker.topic_level(self.config.get('name', self.name))}"
+        return "/".join([*head.split("/")[:3], path]) + mark + query
 
     @property
     def pins(self) -> dict[int | str, bool]:
@@ -144,6 +162,7 @@ class VirtualBoard:
 
         Rows come `speed` times as fast as in life. With None they come as fast as the host takes them, and none is
         lost. `socket` may be a port number. If the firmware or its data fails, leaving the block raises the error.
+        With [mqtt] in its config, the board is also at that broker.
         """
         if speed is not None and not speed > 0:
             raise ValueError(f"speed must be above 0, not {speed!r}")
@@ -152,6 +171,7 @@ class VirtualBoard:
         with closing(SocketConsole(0 if socket is True else socket) if use_socket else PtyConsole()) as console:
             self.console = console
             self.start(console)
+            self._connect()
             stop = threading.Event()
             thread = threading.Thread(target=self._run, args=(speed, stop), daemon=True)
             thread.start()
@@ -163,9 +183,20 @@ class VirtualBoard:
                 if self.error:
                     raise self.error
 
+    def _connect(self) -> None:
+        if address := self._broker:
+            from isapca_sim.radio import LaptopRadio
+
+            topics = network.topics({"name": self.name} | self.config)
+            self.node.network = Network(self.node, {"mqtt": topics}, lambda _, wait: LaptopRadio(address, wait))
+
     def _run(self, speed: float | None, stop: threading.Event) -> None:
         node, began, hosted = self.node, time.monotonic(), False
-        while not stop.is_set():
+
+        def turn(blocking: bool = False) -> None:
+            nonlocal hosted
+            if stop.is_set():
+                raise _Stopped
             try:
                 box, hosted = node.link.outbox, hosted or node.link.attached
                 waiting = speed is None and (node.link.busy() or (hosted and box.head - box.tail > box.size >> 3))
@@ -181,6 +212,11 @@ class VirtualBoard:
             except Exception as error:
                 self.error = error
                 node.fail(error)
+
+        with suppress(_Stopped):
+            while not node.network:
+                turn()
+            node.network.run(turn)
 
     def advance(self, seconds: float, speed: float = 1.0) -> bool:
         """One step of a board that has run for `seconds` of its own time. Says whether it had anything to do."""
@@ -204,7 +240,7 @@ class _WiredBoard(VirtualBoard):
         from isapca_sim.config.sensors import check as check_sensors
 
         super().__init__((), (), config=config, **options)
-        self.config = config
+        self.config = network.public(config)
         check_sensors(self.settings)
         self.hardware = hardware or SimulatedHardware(self.settings)
 

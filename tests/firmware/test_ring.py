@@ -8,11 +8,13 @@ from cable import BOUND, EXACT, Host, Rig
 
 from isapca.firmware import ring
 from isapca.firmware.outbox import PIECE
+from isapca_host.decoder import Decoder
 from isapca_host.items import Block, Evidence, Gap
 from isapca_host.storage.timeline import Clock
 from isapca_host.stream.backlog import Backlog
 from isapca_sim import board
 from isapca_sim.plant import Plant
+from tools import runtimes
 
 # Noise takes some ten bytes a row, and so fills a buffer in few blocks.
 ROWS = np.random.default_rng(0).normal(0, 1000, (30_000, 4))
@@ -146,6 +148,70 @@ def test_a_file_that_is_cut_short_anywhere_gives_its_whole_blocks(tmp_path):
         assert of_start(rig.host, rig) == list(range(64))
         before = len(slots)
     assert before > 500
+
+
+# Puts the frames of "wire" into an outbox, in two halves, and starts again after each byte that the second programs.
+CUTS = """
+import binascii, vfs
+from isapca.firmware.backlog import Backlog
+from isapca.firmware.link import Link
+from isapca.firmware.storage import Storage
+
+class Flash:
+    def __init__(self, data):
+        self.data, self.log = bytearray(data), []
+    def readblocks(self, block, into, at):
+        into[:] = memoryview(self.data)[4096 * block + at : 4096 * block + at + len(into)]
+    def writeblocks(self, block, data, at):
+        self.data[4096 * block + at : 4096 * block + at + len(data)] = data
+        self.log.append((4096 * block + at, bytes(data)))
+    def ioctl(self, operation, block):
+        if operation == 6:
+            self.writeblocks(block, b"\\xff" * 4096, 0)
+        return {4: len(self.data) // 4096, 5: 4096}.get(operation, 0)
+
+def power_up(flash, frames):
+    vfs.mount(vfs.VfsLfs2(flash, progsize=256), "/flash")
+    try:
+        link, storage = Link(None, int, 1, None), Storage("/flash/state")
+        backlog, box = Backlog(link, storage, int, None), link.outbox
+        storage.prepare()
+        backlog.begin(1, 1.0)
+        backlog.share, kept, box.sent = 0.8, b"", box.tail
+        while box.sent < box.head:
+            kept += box.take()
+        for frame in frames:
+            box.put(frame + b"\\0")
+        backlog.tend(1, True)
+        return kept
+    finally:
+        vfs.umount("/flash")
+
+frames = open("wire", "rb").read().split(b"\\0")[:-1]
+first = Flash(b"\\xff" * 4096 * 16)
+vfs.VfsLfs2.mkfs(first, progsize=256)
+power_up(first, frames[: len(frames) // 2])
+second, found, cut = Flash(first.data), set(), 0
+power_up(second, frames[len(frames) // 2 :])
+for start, data in second.log:
+    step = 512 if len(data) == 4096 else 1  # an erase
+    for at in range(0, len(data), step):
+        first.data[start + at : start + at + step] = data[at : at + step]
+        found.add(power_up(Flash(first.data), []))
+        cut += 1
+print(cut, *[binascii.hexlify(kept).decode() for kept in found])
+"""
+
+
+def test_a_power_cut_at_any_byte_of_a_write_to_littlefs_leaves_whole_rows_on_micropython():
+    wire = b"".join(board.VirtualBoard([ROWS[:160]], NAMES, config=EXACT).frames())
+    cuts, *found = runtimes.run("unix", CUTS, {"wire": wire}).split()
+    rows = [
+        np.vstack([item.values for item in Decoder().feed(bytes.fromhex(kept)) if isinstance(item, Block)])
+        for kept in sorted(found, key=len)
+    ]
+    assert int(cuts) > len(wire) and len(rows) == 2 and 0 < len(rows[0]) < len(rows[1]) == 160
+    assert all(abs(values - ROWS[: len(values)].astype("f4")).max() <= BOUND for values in rows)
 
 
 def test_a_file_that_has_gone_or_rotted_costs_only_counted_rows(tmp_path):

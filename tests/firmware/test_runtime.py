@@ -183,7 +183,9 @@ class Esp32:
     platform = "esp32"
 
 start.sys, start.Sampler, Esp32.clock = Esp32, lambda *arguments: print(" ".join(sys.modules)), None
-start._sampler({"sensor": [{"type": "mpu6050"}, {"type": "vibration"}], "rate": 20, "batch_size": 32}, Esp32)
+Esp32.board = Esp32
+settings = {"sensor": [{"type": "mpu6050"}, {"type": "vibration"}], "rate": 20, "batch_size": 32}
+start._Loop._open_sampler(Esp32, settings)
 """
     native = {name for name, source in payload.modules().items() if re.search(rb"(?m)^ *@micropython.viper", source)}
     assert native - set(runtimes.run("unix", script, compiled=False).split()) == set() and len(native) > 3

@@ -28,7 +28,7 @@ class Backlog:
         self.ring: Any = None
         self.space = self.share = self.began = 0
         self._saved = False
-        link.outbox.spill, link.left = self.spill, self._left
+        link.outbox.spill, link.left = self._overflow, self._left
 
     def begin(self, boot: int, period: float) -> None:
         """A stream starts. The first one takes up what the flash holds."""
@@ -47,10 +47,12 @@ class Backlog:
         self.starts[-1][4:] = [slot, unix_ms]
 
     def tend(self, slot: int, checkpoint: bool) -> None:
-        """After each block. The flash is left alone until memory is full, or no host is there at a checkpoint."""
+        """After each block. The flash is left alone until memory is nearly full, or a checkpoint finds no host."""
         box = self._link.outbox
         self.starts[-1][3] = slot
-        if (box.stored and box.head - box.stored > PIECE) or (checkpoint and not self._link.attached):
+        waiting, nearly_full = box.head - max(box.tail, box.stored), box.size - (box.size >> 2)
+        alone = not self._link.attached
+        if (box.stored and waiting > min(PIECE, nearly_full)) or (alone and (checkpoint or waiting > nearly_full)):
             self.spill()
 
     def spill(self) -> bool:
@@ -67,6 +69,16 @@ class Backlog:
 
     def state(self) -> "Table":
         return {"bookmark": list(self._link.bookmark), "starts": self.starts}
+
+    def _overflow(self) -> bool:
+        """A frame finds no room. That is deep in the encoder, where a Pico has no stack left to read sensors."""
+        if not self._storage:
+            return False
+        poll, self._storage.poll = self._storage.poll, bool
+        try:
+            return self.spill()
+        finally:
+            self._storage.poll = poll
 
     def _left(self) -> None:
         """One record of a host is enough for the next to learn of a power cut, unless frames outlive that too."""

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from isapca.firmware.pipeline import Pipeline
     from isapca.firmware.seams import Table
 
-_FLASHED = "version board sensor i2c buffer kernels"
+_FLASHED = "version board sensor i2c buffer kernels wifi mqtt"
 _RESTARTING = "rate batch_size name"
 # These leave the model and the monitor as they are.
 _LIVE = "max_error max_wait checkpoint flash_buffer watchdog monitor.pin"

@@ -31,6 +31,8 @@ def obey(node: "Node", request: "Table") -> "Table":
     if name == "smallest":
         return {"changes": node.pipeline.monitor and node.pipeline.monitor.smallest_changes()}
     if name in ("set", "push", "accept", "relearn"):
+        if node.network:
+            node.network.permit()
         from isapca.firmware import changes  # most boards never need it
 
         return getattr(changes, "do_" + name)(node, request)
@@ -48,6 +50,7 @@ def _info(node: "Node") -> "Table":
         "boot": node.journal.boot,
         "fault": node.fault,
         "storage_fault": node.storage_fault,
+        "network": node.network and node.network.status,
         "config": node.config,
         "buffer_size": box.size,
         "buffered": box.head - max(box.tail, box.stored),

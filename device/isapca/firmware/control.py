@@ -11,6 +11,7 @@ PUT, GET, CLOCK = 80, 71, 84  # a part of a request; a call for a part of its re
 # From the board.
 MARK, MARK_LAYOUT = 77, "<BBIQIIB"  # version, run, start, length, CRC, whether nothing older is kept
 REPLY, FAULT = 82, 70  # a part of a reply; text that says why the firmware is not running
+BUSY = 66  # a stream on the other port has the board
 
 PART_LAYOUT, PART_SIZE = "<BIII", 13  # request number, offset, total size; then the part's bytes
 TIME_SIZE = 6  # a call for the time may end in the host's own, as Unix milliseconds

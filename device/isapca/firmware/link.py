@@ -4,7 +4,7 @@ import struct
 from binascii import a2b_base64, crc32
 
 from isapca.firmware.control import ACK, ACK_LAYOUT, ACK_SIZE, AGAIN, FAULT, LEAVING, MARK, MARK_LAYOUT, VERSION
-from isapca.firmware.outbox import Outbox
+from isapca.firmware.outbox import SMALLEST, Outbox
 from isapca.platform.clock import MASK
 from isapca.wire import frames
 from isapca.wire.encoder import KEY_BLOCKS
@@ -34,15 +34,20 @@ class Link:
     """
 
     def __init__(
-        self, console: "Console", ms: "Callable[[], int]", run: int, answer: "Callable[[bytes], bytes | None]"
+        self,
+        console: "Console",
+        ms: "Callable[[], int]",
+        run: int,
+        answer: "Callable[[bytes], bytes | None]",
+        size: int = SMALLEST,
     ) -> None:
-        self.outbox = Outbox()
+        self.outbox = Outbox(size)
         self.run = run
         self.attached = False
         self.bookmark = b"\0"
         self.left: Callable[[], object] = int  # called when a host has gone
         self.newcomer = True  # whether the next block must be one that a new host can start from
-        self._console, self._ms, self._answer = console, ms, answer
+        self.console, self._ms, self._answer = console, ms, answer
         self._heard = self._complained = ms() - _SILENCE_MS
         self._line = self._reply = b""
         self._writing: bytes | bytearray | memoryview = b""
@@ -82,7 +87,7 @@ class Link:
 
     def listen(self) -> bool:
         """Acts on the host's lines, and says whether any byte has come."""
-        data = self._console.read()
+        data = self.console.read()
         if not data:
             if self.attached and (self._ms() - self._heard) & MASK > _SILENCE_MS:
                 self._detach()
@@ -101,7 +106,7 @@ class Link:
             return False
         trusted = self.attached and self.outbox.sent - self.outbox.tail < _WINDOW
         data = memoryview(self._writing)
-        written = self._console.write(data, trusted)
+        written = self.console.write(data, trusted)
         self._writing = data[written:] if written < len(data) else b""
         return written > 0
 

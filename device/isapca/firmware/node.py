@@ -48,6 +48,7 @@ class Node:
         )
         self.about: Table = {"id": board}  # what its schema says beside its name, which another board may share
         self.pipeline: Any = None  # a `Pipeline`, while the node runs
+        self.network: Any = None  # a `Network`, on a board that has one
         self.alarm_pin: Output | None = None
         self.config: Table = {}
         self.settings: Table = {}
@@ -57,7 +58,7 @@ class Node:
         self.checkpoint_slot = self.checkpoint_rows = self._asked = 0
         self._ms = hardware.clock.ms
         self._requests = Requests(self._reply)
-        self.link = Link(console, self._ms, fresh_number(), self._answer)
+        self.link = Link(console, self._ms, fresh_number(), self.answer)
         self.journal = Journal(self.link, storage, self._ms, lambda note: self.pipeline.send_note(note))
         self.backlog = Backlog(self.link, storage, self._ms, self.storage_failed)
         if storage:
@@ -80,6 +81,8 @@ class Node:
             self.pipeline.encoder.restart()
         for note in self.pipeline.process(rows, self.link.outbox.size >> 1):  # scales, watches, learns and encodes
             self._note(note)
+        if self.network:
+            self.network.see(rows)
         if self.alarm_pin:
             self.alarm_pin(bool(self.pipeline.monitor and self.pipeline.monitor.alarm))
         self.backlog.tend(rows.slot + rows.count, rows.slot >= self.checkpoint_slot > 0)
@@ -166,7 +169,7 @@ class Node:
         else:
             self.journal.add(note)
 
-    def _answer(self, payload: bytes) -> "bytes | None":
+    def answer(self, payload: bytes) -> "bytes | None":
         if len(payload) < PART_SIZE:
             return None
         if payload[0] == CLOCK and self.pipeline:

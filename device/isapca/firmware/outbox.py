@@ -10,7 +10,7 @@ LARGEST = 1 << 18
 SEGMENT = 512  # a damaged byte has about this much sent again
 FILE_PREFIX = "rows."
 PIECE = 8192  # the bytes of one write to the flash: more would keep rows waiting, and fewer would wear it
-_SMALLEST = 2048
+SMALLEST = 2048
 
 
 class Outbox:
@@ -22,12 +22,12 @@ class Outbox:
 
     ring: "Overflow"
 
-    def __init__(self) -> None:
+    def __init__(self, size: int = SMALLEST) -> None:
         self.tail = self.sent = self.head = self.low = self.stored = self.size = 0
         self.lost = 0  # bytes that no host had were dropped up to here
         self.starts: list[int] = []
         self.spill: Callable[[], object] = int  # may move the oldest bytes to the flash
-        self.allocate(_SMALLEST)
+        self.allocate(size)
 
     def allocate(self, size: int) -> None:
         """Makes the buffer at least this large, and keeps what is in it."""

@@ -28,7 +28,7 @@ class Storage:
     """
 
     def __init__(self, folder: str, unlock: "Callable[[bool], None]" = _nothing) -> None:
-        self.poll: Callable[[], None] = _nothing  # called between the steps of a write, so that sampling goes on
+        self.poll: Callable[[], object] = _nothing  # called between the steps of a write, so that sampling goes on
         self._folder, self._unlock = folder, unlock
         self._generations: dict[str, int] = {}
 

@@ -78,3 +78,20 @@ class Board(Wiring, Protocol):
     def disarm(self) -> None: ...
     def release(self) -> None:
         """The firmware is ending."""
+
+
+class Radio(Protocol):
+    """A network and a broker. Each call turns the node's loop while it waits, and raises OSError with the cause."""
+
+    def join(self) -> None: ...
+    def unix_ms(self) -> int: ...
+    def connect(
+        self, name: str, will_topic: str, will: bytes, topic: str, receive: Callable[[bytes, bytes], None]
+    ) -> None:
+        """Subscribes to `topic`. `name` tells this board from the broker's other clients."""
+
+    def publish(self, topic: str, payload: bytes, retain: bool) -> None: ...
+    def check(self) -> None:
+        """Passes on a message if one has come, and keeps the connection alive."""
+
+    def close(self) -> None: ...

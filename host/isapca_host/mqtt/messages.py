@@ -1,30 +1,23 @@
 """What goes to the broker: topics and JSON payloads."""
 
-import re
 import time
 from dataclasses import asdict
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import numpy as np
 import orjson
 
+from isapca.firmware.presence import VERSION
 from isapca_host.items import Block, Event, Gap, Health, Model, Schema
 from isapca_host.storage.basis import RescoredBlock
 from isapca_host.views.words import describe, level
-
-VERSION = 1
+from isapca_sim.config.broker import topic_level
 
 
 class Message(NamedTuple):
     topic: str
     payload: bytes
     retain: bool = False
-
-
-def topic_level(name: str) -> str:
-    """Percent-encodes all but letters, digits and `_.-`, so that a name is one level and never a wildcard."""
-    return re.sub(r"[^\w.-]", lambda match: quote(match[0], safe="", errors="surrogatepass").replace("~", "%7E"), name)
 
 
 def _levels(block: Block) -> np.ndarray:

@@ -8,6 +8,7 @@ from isapca.firmware.changes import merge
 from isapca_host.errors import UserError
 from isapca_host.provision import fit, profiles
 from isapca_host.provision.config import resolved
+from isapca_sim.config import network
 from isapca_sim.config.keys import check_keys
 
 Table = dict[str, Any]
@@ -16,6 +17,9 @@ _PLENTY_BYTES = 500_000  # only a board with PSRAM has this much free, and no pr
 
 def checked_change(changes: Table, info: Table) -> Table:
     """What a `set` or a `push` must hold to make these changes to the board that `info` describes."""
+    fixed = {*network.TABLES, *(["name"] if "mqtt" in info["config"] else [])}  # a name is in the board's topics
+    if refused := fixed & {key.partition(".")[0] for key in changes}:
+        raise UserError(f"{min(refused)} cannot change while this board runs: edit the config and run `isapca flash`")
     config = merge(info["config"], changes)
     try:
         for key, value in changes.items():

@@ -11,6 +11,7 @@ import isapca
 from isapca.firmware import settings
 from isapca_host.errors import UserError
 from isapca_host.storage import files
+from isapca_sim.config import network
 from isapca_sim.config.keys import check_keys
 
 MAX_BYTES = 64_000
@@ -35,7 +36,11 @@ def load_config(path: Path | str) -> dict[str, Any]:
 
 
 def to_toml(config: dict[str, Any]) -> str:
-    """Sensors come out as [[sensor]] tables, so that a person can add more, and I2C addresses in hexadecimal."""
+    """Sensors come out as [[sensor]] tables, so that a person can add more, and I2C addresses in hexadecimal.
+
+    Passwords are left out.
+    """
+    config = network.public(config)
     parts = [tomli_w.dumps({"version": settings.VERSION} | {key: config[key] for key in config if key != "sensor"})]
     for sensor in config.get("sensor", []):
         text = tomli_w.dumps({"sensor": {"type": sensor["type"]} | sensor}).replace("[sensor]", "[[sensor]]", 1)

@@ -1,6 +1,5 @@
 """Finds out what is on a board and on its buses, and what is wrong."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -65,10 +64,14 @@ def doctor(
     asked += [{"type": "pms5003", "tx": tx, "rx": rx}] * (rx is not None)
     held = sharing.held(port)
     found = Diagnosis(held[0] if len(held) == 1 else ports.find_port(port))
-    with sharing.connect(found.port) if held else Board(found.port, _PATIENCE) as board, suppress(UserError):
-        found.firmware = board.info()
-        if "revision" in found.firmware and found.firmware.get("monitor"):
-            found.smallest_changes = board.smallest_changes()
+    remote = ports.is_broker(found.port)
+    with sharing.connect(found.port) if held else Board(found.port, _PATIENCE) as board:
+        try:
+            found.firmware = board.info()
+            if "revision" in found.firmware and found.firmware.get("monitor"):
+                found.smallest_changes = board.smallest_changes()
+        except UserError as error:
+            found.problems += [str(error)] * remote  # on a cable, the REPL says more
     info = found.firmware
     if info:
         found.kernels, found.kernels_reason = info.get("kernels"), info.get("kernels_reason")
@@ -76,9 +79,11 @@ def doctor(
         found.alone_seconds = alone_seconds(info)
     pins = {role: pin for role, pin in (("sda", sda), ("scl", scl)) if pin is not None}
     at_work = info and (
-        held or info["runtime"].startswith("cpython") or (info["config"].get("sensor") and not info["fault"])
+        held
+        or info["runtime"].startswith("cpython")
+        or ((info["config"].get("sensor") or info.get("network")) and not info["fault"])
     )
-    if scan or pins or asked or not at_work:
+    if scan or pins or asked or not (at_work or remote):
         try:
             with connect(found.port) as repl:
                 config = info["config"] if info else {}
@@ -105,6 +110,8 @@ def _problems(info: dict[str, Any]) -> list[str]:
         problems.append(misconfigured)
     if info["storage_fault"]:
         problems.append(f"what the board learns would not survive a power cut: {info['storage_fault']}")
+    if network := info.get("network"):
+        problems += [network[key] for key in ("fault", "time_fault") if network[key]]
     if info["version"] != isapca.__version__:
         problems.append(f"the board has ISAPCA {info['version']}, and this is {isapca.__version__}: run `isapca flash`")
     elif "revision" not in info:

@@ -8,10 +8,10 @@ from isapca.firmware import parts, settings
 from isapca.monitor.limits import Limits
 from isapca.platform.hardware import usual_adc_pins
 from isapca_host.errors import UserError
-from isapca_host.provision import costs, wiring
+from isapca_host.provision import costs, radio, wiring
 from isapca_host.provision.profiles import Profile
 from isapca_host.storage.matching import listed
-from isapca_sim.config import sensors
+from isapca_sim.config import network, sensors
 from isapca_sim.config.keys import check_keys
 
 # Beyond this a garbage collection, which takes several milliseconds, can outlast a row's slot.
@@ -26,6 +26,7 @@ class Load:
     memory: float
     time: float
     link: float
+    tls: float = 0  # of the memory
 
     def __str__(self) -> str:
         return f"about {self.memory:.0%} of the memory, {self.time:.0%} of the time and {self.link:.0%} of the link"
@@ -56,7 +57,11 @@ class Fit:
     def overloads(self, memory_only: bool = False) -> Iterator[str]:
         load = self.load or Load(0, 0, 0)
         if load.memory > 1:
-            yield f"it needs about {load.memory:.0%} of the memory (use fewer channels, or a smaller k or batch_size)"
+            remedy = "use fewer channels, or a smaller k or batch_size"
+            remedy += ", or do without [wifi]" * ("wifi" in self.config)
+            if load.tls:
+                remedy = f"mqtts takes {load.tls:.0%}: use a board with more, or mqtt:// on a network that you trust"
+            yield f"it needs about {load.memory:.0%} of the memory ({remedy})"
         for part, share in ("board", load.time), ("link", load.link):
             if share > 1 and not memory_only:
                 yield f"the {part} can hold a rate of about {self.rate / share:.0f}, not {self.rate:g}"
@@ -82,6 +87,7 @@ def check(config: dict[str, Any], profile: Profile | None = None, heap: int | No
 def check_as_it_is(config: dict[str, Any], profile: Profile | None = None, heap: int | None = None) -> Fit:
     try:
         check_keys(config)
+        config, profile = network.public(config), radio.narrowed(config, profile)
         if profile:
             config = wiring.complete(config, profile)
         plan = sensors.check(config, usual_adc_pins(profile.title if profile else ""))
@@ -96,8 +102,10 @@ def check_as_it_is(config: dict[str, Any], profile: Profile | None = None, heap:
     cost = costs.estimate(resolved, len(plan.names), k, profile)
     # An ESP32 reports only part of what its heap can grow to, and one with PSRAM far more than its profile.
     heap = max(heap or 0, profile.heap)
+    networking, tls = radio.heap(config, len(plan.names), profile)
     load = Load(
-        memory=(cost.heap + plan.heap + cost.room) / heap,
+        tls=tls / heap,
+        memory=(cost.heap + plan.heap + cost.room + networking) / heap,
         time=(cost.seconds * rate + plan.busy) / profile.speed,
         link=cost.link_bytes * rate / profile.link,
     )

@@ -10,10 +10,11 @@ from typing import Any
 from isapca import packing as codec
 from isapca.firmware import settings
 from isapca_host.errors import UserError
-from isapca_host.provision import disks, drivers, fit, install, payload, profiles
+from isapca_host.provision import disks, drivers, fit, install, payload, profiles, radio
 from isapca_host.provision.config import load_config, resolved, to_board
 from isapca_host.provision.repl import Identity, Repl, connect
 from isapca_host.stream.board import Board
+from isapca_sim.config import network
 
 # A board that must compile the firmware itself takes some seconds to start.
 _START_SECONDS = 30
@@ -55,6 +56,7 @@ def flash(
     table = load_config(config) if isinstance(config, str | Path) else config
     if table is not None:
         check_config(table, board, force=True)
+        _network_file(table)
     with connect(port) as repl:
         identity, disk = _meet(repl, drive, say)
         wanted = dict(install.stored_config(disk) if table is None else table)
@@ -75,6 +77,13 @@ def flash(
         compiled, library = _library(identity, source, checked.config)
         library |= settings_files(checked.config)
         own[install.CONFIG] = library.pop(install.CONFIG)
+        if "wifi" in wanted:
+            as_it_was = (
+                table is None and wanted == network.public(wanted) and install.NETWORK in disk.listing(install.STATE)
+            )
+            library |= {install.NETWORK: disk.read(install.NETWORK)} if as_it_was else _network_file(wanted)
+            if radio.prepare(repl, wanted):
+                say(f"Installed {radio.CLIENT} from MicroPython's package index.")
         written, kept = _install(identity, disk, library, own, say, drop_overrides=table is not None)
         checked = _with_drivers(repl, checked, say)
         _start(repl)
@@ -106,6 +115,10 @@ def settings_files(config: dict[str, Any]) -> dict[str, bytes]:
     text = to_board(config)
     record = {"flashed": zlib.crc32(text), "resolved": resolved(config)}
     return {install.CONFIG: text, install.RESOLVED: b"".join(codec.pack(record))}
+
+
+def _network_file(config: dict[str, Any]) -> dict[str, bytes]:
+    return {install.NETWORK: to_board(radio.record(config))} if "wifi" in config else {}
 
 
 def _meet(repl: Repl, drive: Path | None, say: Callable[[str], None]) -> tuple[Identity, disks.Disk]:
@@ -151,6 +164,7 @@ def check_config(config: Path | str | dict[str, Any], board: str | None = None, 
     checked = _within_limits(fit.check(table, profile), force)
     if profile and not force:
         drivers.check_runtime(table, _folder(config), profile.runtime)
+    radio.check_files(table)
     return checked
 
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from isapca.firmware.network import RECORD
 from isapca_host import console
 from isapca_host.errors import UserError
 from isapca_host.provision.disks import Disk, fingerprint
@@ -14,6 +15,7 @@ CONFIG = "isapca.json"
 LIBRARY = "lib/isapca"
 STATE = "isapca-state"
 RESOLVED = f"{STATE}/resolved"
+NETWORK = f"{STATE}/{RECORD}"
 _BLOCK = 4096
 
 
@@ -40,6 +42,8 @@ def install(
     changed |= {path: content for path, content in own.items() if path not in theirs or disk.read(path) != content}
     # A stale .py would be imported in place of its .mpy.
     stale = [path for path in present if path not in library]
+    if RESOLVED in library and NETWORK not in library and NETWORK in state:
+        stale.append(NETWORK)  # with its passwords
     freed = sum(_on_flash(size) for path, (size, _) in present.items() if path in changed or path in stale)
     sizes = [_on_flash(len(content)) for content in changed.values()]
     # Each file is written beside the one that it replaces.

@@ -20,6 +20,10 @@ PACKAGE = Path(isapca.__file__).parent
 _CHECKOUT = PACKAGE.parent.name == "device"
 PROFILES = PACKAGE.parents[1] / "boards" if _CHECKOUT else PACKAGE.parent / "isapca_boards"
 MAIN = (PACKAGE.parent if _CHECKOUT else PROFILES) / "main.py"
+_NETWORK = {
+    f"isapca.{name}"
+    for name in ("firmware.network", "firmware.presence", "firmware.relay", "platform.pipe", "platform.wifi")
+}
 _SAME_BYTECODE = "9", "10"
 _SCRIPTS = Path(__file__).with_name("scripts")
 
@@ -88,13 +92,16 @@ def sensor_modules(tables: Iterable[dict[str, Any]]) -> list[str]:
 
 def runnable(circuitpython: bool, ulab: bool) -> set[str]:
     """The modules that are of any use on such a board."""
-    useless = r"platform\.(micropython|esp32)|(integers|viper)$" if circuitpython else r"platform\.circuitpython"
+    useless = (
+        r"platform\.(micropython|esp32|pipe|wifi)|(integers|viper)$" if circuitpython else r"platform\.circuitpython"
+    )
     return {module for module in modules() if not re.search(useless + "|arrays$" * (not ulab), module)}
 
 
 def needed(config: dict[str, Any], available: set[str]) -> set[str]:
     """Those of them that the config needs, under any `isapca set`, which cannot change the sensors."""
     sensors = sensor_modules(config.get("sensor") or [{"type": "adc"}])
+    available = available if "wifi" in config else available - _NETWORK
     return {module for module in available if module in sensors or not module.startswith("isapca.sensors.")}
 
 

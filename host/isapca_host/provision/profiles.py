@@ -24,6 +24,7 @@ class Profile:
     defaults: dict[str, Any] = field(default_factory=dict)
     like: str | None = None
     instruction_ram: int = 0  # bytes outside the heap that take machine code
+    wifi: dict[str, Any] | None = None  # with the radio on: the `heap` that it takes, and the `adc` pins that are left
 
     @property
     def loads_code_early(self) -> bool:

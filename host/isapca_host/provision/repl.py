@@ -125,6 +125,8 @@ class Repl:
 def connect(port: str | None = None) -> Iterator[Repl]:
     """Stops the board's program, and starts it again at the end, whatever went wrong."""
     port = ports.find_port(port)
+    if ports.is_broker(port):
+        raise UserError(f"this needs the board's own port, and {port} is a broker: plug the board in")
     if sharing.held(port):
         raise UserError(f"`isapca stream` holds {port}: stop it first")
     try:

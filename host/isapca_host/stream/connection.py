@@ -64,7 +64,7 @@ class Connection:
         self._opened = self._tried = time.monotonic()
         self._heard: float | None = None
         self._text = b""
-        self._stranger: _Stranger | None = _Stranger()
+        self._stranger: _Stranger | None = None if ports.is_broker(port) else _Stranger()
 
     @property
     def connected(self) -> bool:
@@ -193,6 +193,11 @@ class Connection:
             return
         if self._serial is None:
             raise UserError(f"{self.port} has gone: is the board unplugged?")
+        if self.receiver.busy:
+            raise UserError(f"the board on {self.port} is streaming through its other port: stop that stream first")
+        if ports.is_broker(self.port) and not self._heard:
+            cause = "does not answer" if self._serial.was_online else "is offline"
+            raise UserError(f"the board at {self.port} {cause}: `isapca doctor` on its cable says why")
         if self._heard:
             raise UserError(f"the board on {self.port} has not answered for {self.patience:g} s")
         lines = [line.strip() for line in self._text.decode(errors="replace").splitlines()]

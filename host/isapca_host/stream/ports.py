@@ -2,7 +2,7 @@
 
 import errno
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import serial
 from serial.tools import list_ports
@@ -20,14 +20,37 @@ def candidates() -> list[str]:
     return sorted(port.device for port in [port for port in usb if port.vid in _VENDORS] or usb)
 
 
+def is_broker(port: str | None) -> bool:
+    return bool(port and port.lower().startswith(("mqtt:", "mqtts:")))
+
+
+def named(port: str) -> str:
+    """The port as it may be shown. A broker's keeps its password out of its text."""
+    if not is_broker(port):
+        return port
+    from isapca_host.stream.broker import BrokerPort
+
+    return port if isinstance(port, BrokerPort) else BrokerPort(port)
+
+
 def find_port(port: str | None = None) -> str:
     """`port` if it is given, or else the only board that is attached."""
-    found = [port] if port else candidates()
+    found = [named(port)] if port else candidates()
     if not found:
         raise UserError("no board is attached: plug one in with a data cable, name its port, or try `isapca demo`")
     if len(found) > 1:
         raise UserError("several boards are attached, so name one: " + ", ".join(found))
     return found[0]
+
+
+def boards_at(port: str | None) -> list[str | None]:
+    """The ports of the boards under a broker's prefix. Any other port is itself."""
+    if not (port and is_broker(port)):
+        return [port]
+    from isapca_host.stream.broker import Directory
+
+    with closing(Directory(named(port))) as directory:  # type: ignore[arg-type]
+        return [port] if directory.port in directory.boards else [*sorted(directory.boards)]
 
 
 def identity(port: str) -> tuple[object, ...] | None:
@@ -47,6 +70,10 @@ def find_again(port: str, device: tuple[object, ...] | None) -> str | None:
 
 def open_port(port: str) -> serial.SerialBase:
     """Opens `port` for this program alone, without resetting the board."""
+    if is_broker(port):
+        from isapca_host.stream.broker import BrokerLink
+
+        return BrokerLink(named(port))  # type: ignore[arg-type]
     link = serial.serial_for_url(port, BAUD, timeout=0, write_timeout=1, exclusive=True, do_not_open=True)
     try:
         if sys.platform == "win32":

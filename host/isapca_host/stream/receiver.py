@@ -12,7 +12,7 @@ from isapca_host.decoder.frames import MAX_FRAME, control_payload
 from isapca_host.decoder.places import Place
 from isapca_host.errors import UserError
 
-_CONTROL_FRAME = re.compile(b"\0([^\0]%c[^\0]{5,1000})\0" % frames.CONTROL)
+_CONTROL_FRAME = re.compile(b"\0([^\0]%c[^\0]{4,1000})\0" % frames.CONTROL)
 _ACK_BYTES = 512
 _ACK_SECONDS = 0.25
 _IDLE_SECONDS = 1.0
@@ -34,6 +34,7 @@ class Receiver:
         self.fault: str | None = None
         self.run = 0  # 0 until the board has answered an acknowledgement
         self.answers = 0
+        self.busy = False  # a stream on the board's other port has it
         self.confirmed = Receipt()
         self._buffer = bytearray()
         self._searched = 0
@@ -48,7 +49,8 @@ class Receiver:
             payload = control_payload(found[1])
             if not payload:
                 continue
-            self.answers += 1
+            self.busy = payload[0] == control.BUSY
+            self.answers += not self.busy
             if payload[0] == control.MARK:
                 stream.append(self._marked(payload, self._buffer[used : found.start()]))
             elif payload[0] == control.REPLY and len(payload) >= control.PART_SIZE:

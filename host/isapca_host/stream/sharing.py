@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, cast
 import platformdirs
 
 from isapca_host.errors import UserError
+from isapca_host.stream.ports import named
 
 if TYPE_CHECKING:
     from isapca_host.stream.board import Board
@@ -34,7 +35,7 @@ def _folder() -> Path:
 
 def canonical(port: str) -> str:
     """One spelling for all the names of a port."""
-    return port if "://" in port else os.path.normcase(os.path.realpath(port) if os.sep in port else port)
+    return str(named(port)) if "://" in port else os.path.normcase(os.path.realpath(port) if os.sep in port else port)
 
 
 class Share:

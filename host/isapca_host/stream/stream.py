@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Event, Health, Item, Model, Schema
@@ -23,7 +23,11 @@ from isapca_host.storage.rotation import RotatingRecorder, Rotation
 from isapca_host.stream import sharing
 from isapca_host.stream.board import Board
 from isapca_host.stream.follower import Follower
+from isapca_host.stream.ports import is_broker, named
 from isapca_host.stream.receiver import Receipt
+
+if TYPE_CHECKING:
+    from isapca_host.stream.broker import Directory
 
 MAX_BOARDS = 256
 WAITING_READS = 256  # Behind a consumer that is slower than this, the boards buffer.
@@ -56,7 +60,8 @@ class _Parcel(NamedTuple):
 class Stream:
     """A context manager that iterates over `(board id, item)`, with times as Unix time.
 
-    With no port, the only attached board is taken. `record` is a file, or a folder in which to name one after the
+    With no port, the only attached board is taken. A broker's prefix stands for every board that is there or comes.
+    `record` is a file, or a folder in which to name one after the
     board and the time. With `share`, commands such as `isapca loadings` reach the boards through this stream. With
     a `model`, saved or loaded, all scores are in its basis, and a board that lacks its channels fails.
 
@@ -73,17 +78,21 @@ class Stream:
         share: bool = True,
         model: NamedModel | Path | str | None = None,
     ) -> None:
+        ports = tuple(map(named, ports))
         if len(ports) > MAX_BOARDS:
             raise UserError(f"one stream takes up to {MAX_BOARDS} boards, not {len(ports)}")
         if len({sharing.canonical(port) for port in ports}) < len(ports):
             raise UserError("a port is named twice: " + ", ".join(ports))
         self._basis = None if model is None else FixedBasis(model)
-        self.links = [Link(port, port) for port in ports] or [Link(None, "")]
+        self._directories = _directories(ports)
+        prefixes = [directory.port for directory in self._directories]
+        self.several = len(ports) > 1 or bool(prefixes)
+        self.links = [Link(port, port) for port in ports if port not in prefixes] if ports else [Link(None, "")]
         self._record = Path(record) if record else None
         if self._record and str(record).endswith(("/", os.sep)):
             self._record.mkdir(parents=True, exist_ok=True)
         if self._record and not self._record.is_dir():
-            (files.check_new_family if rotation or len(ports) > 1 else files.check_new)(self._record, force)
+            (files.check_new_family if rotation or self.several else files.check_new)(self._record, force)
         self._rotation, self._force, self._listen_only, self._share = rotation, force, listen_only, share
         self._reads: queue.Queue[list[_Parcel]] = queue.Queue(WAITING_READS)
         self._waiting: deque[_Parcel] = deque()
@@ -103,6 +112,8 @@ class Stream:
             self._confirm()
         self.stop()
         self._left.set()
+        for directory in self._directories:
+            directory.close()
         self._give_up = max(self._give_up, time.monotonic() + FAREWELL_SECONDS)
         while not self.finished:
             self._take(READ_SECONDS)
@@ -142,11 +153,23 @@ class Stream:
         return self._stop.is_set() and not busy and self._reads.empty()
 
     def _wait(self, timeout: float) -> None:
+        self._take_on_new_boards()
         errors = [link.error for link in self.links if link.error]
-        if len(errors) == len(self.links) and self._reads.empty():
+        if len(errors) == len(self.links) and self._reads.empty() and not self._directories:
             self.stop()
             raise errors[0] if len(errors) == 1 else UserError("no board is streaming: " + "; ".join(map(str, errors)))
         self._take(timeout)
+
+    def _take_on_new_boards(self) -> None:
+        for port in (port for directory in self._directories for port in directory.boards):
+            if (
+                len(self.links) < MAX_BOARDS
+                and not self._stop.is_set()
+                and all(link.port != port for link in self.links)
+            ):
+                self.links.append(Link(port, port))
+                self._threads.append(threading.Thread(target=self._run, args=[self.links[-1]], daemon=True))
+                self._threads[-1].start()
 
     def _take(self, timeout: float) -> None:
         with suppress(queue.Empty):
@@ -168,11 +191,11 @@ class Stream:
             try:
                 self._follow(link)
             except Exception as error:
-                if len(self.links) > 1 and str(error) != str(link.error):
+                if self.several and str(error) != str(link.error):
                     self._report(link, f"Not streaming: {error}", silent=True)
                 link.error = error
                 # A board that is not there yet may be plugged in later. Any other failure would only repeat.
-                if link.health.bytes or link.recording or len(self.links) == 1:
+                if link.health.bytes or link.recording or not self.several:
                     return
                 self._stop.wait(RETRY_SECONDS)
 
@@ -248,7 +271,7 @@ class Stream:
         path, name = self._record, self._id(link, schema)
         if path.is_dir():
             path = _stamped(files.tagged(path / "isapca.rec", name))
-        elif len(self.links) > 1:
+        elif self.several:
             path = files.tagged(path, name)
         if self._rotation:
             parts = RotatingRecorder(path, self._rotation, board.restart, self._force)
@@ -260,6 +283,20 @@ class Stream:
 
     def _report(self, link: Link, text: str, **details: object) -> None:
         self._reads.put([_Parcel(link.board, Event("link", 0, time.time(), {"text": text, **details}))])
+
+
+def _directories(ports: Iterable[str]) -> "list[Directory]":
+    """One for each port that turns out to be a broker's prefix."""
+    found = []
+    for port in filter(is_broker, ports):
+        from isapca_host.stream.broker import Directory
+
+        directory = Directory(port)  # type: ignore[arg-type]
+        if port in directory.boards:
+            directory.close()
+        else:
+            found.append(directory)
+    return found
 
 
 def _stamped(path: Path) -> Path:

@@ -71,6 +71,8 @@ _WORDING: dict[str, tuple[Level, str]] = {
     "storage_failed": ("warning", "The board cannot save its state, and would lose it in a power cut: {reason}"),
     "error": ("alarm", "The firmware has stopped, and will try again: {reason}"),
     "restarted": ("warning", "The firmware restarted after an error: {cause}"),
+    "network_lost": ("warning", "The board is off its network, and keeps its rows meanwhile: {reason}"),
+    "network_back": ("good", "The board is back on its network"),
     "in_alarm": ("alarm", "An alarm is on already: {channels}"),
     "undated": (
         "warning",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from isapca.firmware.settings import VERSION, seconds
+from isapca_sim.config import network
 from isapca_sim.config.rules import ANYTHING, FLAG, TEXT, Rule, between, check_table, number, one_of, whole
 
 
@@ -62,6 +63,8 @@ KEYS: dict[str, Any] = {
         "low": _LIMITS,
         "pin": (lambda value: TEXT[0](value) or whole(0, 99)[0](value), "a pin's number or name"),
     },
+    "wifi": ANYTHING,
+    "mqtt": ANYTHING,
     "i2c": ANYTHING,
     "sensor": ANYTHING,
 }
@@ -74,3 +77,4 @@ def check_keys(config: dict[str, Any]) -> None:
             "the config has version {!r}, and this ISAPCA reads version {}".format(config["version"], VERSION)
         )
     check_table(config, KEYS)
+    network.check(config)

@@ -1,17 +1,12 @@
-import json
 import logging
-import socket
-import subprocess
 import sys
-import time
 import traceback
-from contextlib import contextmanager
 from dataclasses import replace
 from urllib.parse import quote, unquote
 
 import numpy as np
-import paho.mqtt.client as paho
 import pytest
+from brokers import PASSWORD, until
 
 from isapca_host.cli import main
 from isapca_host.errors import UserError
@@ -20,89 +15,7 @@ from isapca_host.mqtt import Publisher
 from isapca_sim.board import VirtualBoard
 from isapca_sim.plant import Plant
 
-PASSWORD = "s3cret/p@ss#word"
 ALARM = Event("alarm", 5, 1.8e9, {"score": 2.5, "channels": ["ch1"]})
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
-    return result
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-class Broker:
-    """Mosquitto, with one port for the publisher under test and an open one for the test's own subscribers."""
-
-    def __init__(self, program, folder):
-        self.program, self.folder = program, folder
-        self.port, self.side_port = free_port(), free_port()
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-        self.process = None
-
-    def start(self, settings="allow_anonymous true", general=""):
-        # As root, Mosquitto would change to a user who cannot read the test's folder.
-        (self.folder / "broker.conf").write_text(
-            f"user root\nper_listener_settings true\nmax_queued_messages 0\nset_tcp_nodelay true\n{general}\n"
-            f"listener {self.port} 127.0.0.1\n{settings}\nlistener {self.side_port} 127.0.0.1\nallow_anonymous true\n"
-        )
-        command = [self.program("mosquitto"), "-c", "broker.conf"]
-        self.process = subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL)
-        until(self._listens)
-
-    def _listens(self):
-        assert self.process.poll() is None, "Mosquitto did not start"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.side_port)) == 0
-
-    def stop(self):
-        if self.process:
-            self.process.terminate()
-            self.process.wait()
-
-    def run(self, name, *words):
-        subprocess.run([self.program(name), *words], cwd=self.folder, check=True, capture_output=True)
-
-    def start_with_password(self, settings=""):
-        self.run("mosquitto_passwd", "-b", "-c", "passwords", "pump", PASSWORD)
-        self.start(f"password_file passwords\n{settings}")
-
-    def certificate(self, name, address="127.0.0.1"):
-        words = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key -out {name}.crt"
-        self.run("openssl", *words.split(), "-subj", f"/CN={name}", "-addext", f"subjectAltName=IP:{address}")
-        return self.folder / f"{name}.crt"
-
-    @contextmanager
-    def listen(self):
-        """Yields a growing list of (topic, payload). The session is kept, so it misses nothing while it reconnects."""
-        heard, subscribed = [], []
-        client = paho.Client(paho.CallbackAPIVersion.VERSION2, f"test{time.monotonic_ns()}", clean_session=False)
-        client.on_message = lambda _, __, got: heard.append((got.topic, json.loads(got.payload, parse_constant=int)))
-        client.on_subscribe = lambda *_: subscribed.append(True)
-        client.reconnect_delay_set(0.1, 0.1)
-        client.connect("127.0.0.1", self.side_port)
-        client.subscribe("#", qos=1)
-        client.loop_start()
-        until(lambda: subscribed)
-        try:
-            yield heard
-        finally:
-            client.disconnect()
-            client.loop_stop()
-
-
-@pytest.fixture
-def broker(program, tmp_path, monkeypatch):
-    monkeypatch.delenv("ISAPCA_MQTT_PASSWORD", raising=False)
-    broker = Broker(program, tmp_path)
-    yield broker
-    broker.stop()
 
 
 @pytest.fixture
@@ -152,7 +65,7 @@ def test_a_subscriber_rebuilds_the_channels_from_scores_and_changing_models(brok
         scores = random.normal(size=(32, 2))
         sent.append(replace(block, model=model, scores=scores, values=scores @ model.components + model.mean))
     with broker.listen() as heard:
-        with Publisher(f"{broker.url}/plant/hall%201") as publisher:
+        with Publisher(f"{broker.url}/plant/hall%201?state=no") as publisher:
             for block in sent:
                 publisher.put("pump", block)
         until(lambda: len(slots(heard)) == 3200)
@@ -207,7 +120,7 @@ def test_any_name_is_one_topic_level(broker, blocks, hostile_names):
     names = [*hostile_names, "$SYS", "a\0b\n", "50%2F", "Δp~", "\uffff"]
     values = np.arange(len(names), dtype=float)[None]
     values[0, 0] = np.nan
-    with broker.listen() as heard, Publisher(f"{broker.url}?channels=yes") as publisher:
+    with broker.listen() as heard, Publisher(f"{broker.url}?channels=yes&state=no") as publisher:
         publisher.put("/dev/#+", next(blocks(values, names)))
         until(lambda: len(heard) == len(names) + 2)
     levels = [[unquote(level) for level in topic.split("/")] for topic, _ in heard[2:]]

@@ -7,6 +7,7 @@ from isapca_host.errors import UserError
 from isapca_host.provision.config import save_config, to_toml
 from isapca_host.provision.diagnosis import Diagnosis, doctor
 from isapca_host.storage import files
+from isapca_host.stream import ports
 from isapca_host.views.words import catchable, printable
 
 _SHOWN = 8
@@ -29,12 +30,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.out:
         files.check_new(args.out, args.force)
+    if (boards := ports.boards_at(args.port)) != [args.port] and not (args.scan or args.out):
+        return _each(boards, args.json)
     found = doctor(args.port, args.scan or bool(args.out), args.sda, args.scl, pin=args.pin, tx=args.tx, rx=args.rx)
     if args.json:
         console.print_json(found)
     else:
-        for label, text in _lines(found):
-            print(f"{label:<10}{printable(text)}")
+        _print(found)
         if found.config and not args.out:
             print(
                 f"\nA config for these chips, which `isapca doctor --out FILE` saves:\n\n{to_toml(found.config)}",
@@ -49,6 +51,21 @@ def run(args: argparse.Namespace) -> int:
     return int(bool(found.problems))
 
 
+def _each(boards: list[str | None], as_json: bool) -> int:
+    all_found = [doctor(port) for port in boards]
+    if as_json:
+        console.print_json(all_found)
+    for found in () if as_json else all_found:
+        _print(found)
+        print()
+    return int(any(found.problems for found in all_found))
+
+
+def _print(found: Diagnosis) -> None:
+    for label, text in _lines(found):
+        print(f"{label:<10}{printable(text)}")
+
+
 def _lines(found: Diagnosis) -> Iterator[tuple[str, str]]:
     info = found.firmware
     yield "port", found.port
@@ -58,6 +75,8 @@ def _lines(found: Diagnosis) -> Iterator[tuple[str, str]]:
         yield "board", f"{info['machine']}, {info['runtime']}"
     if info:
         yield "firmware", f"ISAPCA {info['version']}, id {info['board']}"
+    if info and (network := info.get("network")):
+        yield "network", "connected" if network["connected"] else "not connected" if network["fault"] else "connecting"
     if found.kernels:
         yield "kernels", f"{found.kernels}: {found.kernels_reason}"
     if info and "names" in info:

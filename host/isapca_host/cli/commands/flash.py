@@ -46,3 +46,5 @@ def run(args: argparse.Namespace) -> None:
         print("A program on the board can now `import isapca`.")
     else:
         print(f"Frames are arriving. Next: isapca stream {args.port or ''}".rstrip())
+        if done.firmware.get("network"):
+            print("The board is joining its network: `isapca doctor` says how that goes.")

@@ -6,6 +6,7 @@ from isapca_host import console
 from isapca_host.errors import UserError
 from isapca_host.provision.config import to_toml
 from isapca_host.stream import sharing
+from isapca_host.stream.ports import named
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     ports = [word for word in args.words if "=" not in word or "://" in word.partition("=")[0]]
     if len(ports) > 1:
-        raise UserError(f"expected at most one port and then KEY=VALUE pairs, not {' '.join(ports)}")
+        raise UserError(f"expected at most one port and then KEY=VALUE pairs, not {' '.join(map(named, ports))}")
     pairs = (word.partition("=") for word in args.words if word not in ports)
     changes = {key.replace("-", "_"): _value(text) for key, _, text in pairs}
     with sharing.connect(*ports) as board:

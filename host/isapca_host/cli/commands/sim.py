@@ -5,7 +5,7 @@ from pathlib import Path
 
 from isapca_host import console
 from isapca_host.cli import dataset_options
-from isapca_host.errors import UserError
+from isapca_host.errors import UserError, optional
 from isapca_host.provision.config import load_config
 from isapca_sim.board import VirtualBoard
 from isapca_sim.plant import Plant
@@ -36,6 +36,8 @@ def _bound(text: str) -> float | str:
 def run(args: argparse.Namespace) -> None:
     config = load_config(args.config) if args.config else {}
     config |= {key: getattr(args, key) for key in ("k", "max_error") if getattr(args, key) is not None}
+    if "mqtt" in config:
+        optional("paho.mqtt.client", "mqtt")
     if args.storage:
         args.storage.mkdir(parents=True, exist_ok=True)
     if args.files:
@@ -55,5 +57,10 @@ def run(args: argparse.Namespace) -> None:
     with board.serve(speed, args.socket) as port:
         print(port, flush=True)
         console.say(f"Try `isapca stream {port}` in another terminal. Ctrl-C stops the board.")
+        if board.broker_port:
+            console.say(f"It is also at {board.broker_port}")
+        fault = None
         while not board.error:
+            if board.node.network and fault != (fault := board.node.network.status["fault"]):
+                console.say(f"{fault}: trying again" if fault else "connected to the broker")
             time.sleep(0.1)

@@ -7,12 +7,16 @@ from pathlib import Path
 from isapca_host import console
 from isapca_host.cli import watching
 from isapca_host.errors import UserError
+from isapca_host.stream.ports import is_broker
 from isapca_host.stream.stream import Stream
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "ports", nargs="*", metavar="PORT", help="serial ports or pyserial URLs (default: the one board)"
+        "ports",
+        nargs="*",
+        metavar="PORT",
+        help="serial ports, pyserial URLs or mqtt://HOST/PREFIX[/BOARD] (default: the one board)",
     )
     keep = parser.add_mutually_exclusive_group()
     keep.add_argument(
@@ -36,7 +40,6 @@ def run(args: argparse.Namespace) -> int:
     if args.json and args.out:
         raise UserError("--json prints the rows, and --out writes them: for a JSON Lines file, end its name in .jsonl")
     to_stdout = args.json or not (sys.stdout.isatty() or args.plot or args.mqtt)
-    sinks = watching.sinks(args, to_stdout, len(args.ports) > 1, args.record and Path(args.record))
     stream = Stream(
         *args.ports,
         record=args.record,
@@ -45,6 +48,9 @@ def run(args: argparse.Namespace) -> int:
         listen_only=args.listen_only,
         model=args.model,
     )
+    sinks = watching.sinks(args, to_stdout, stream.several, args.record and Path(args.record))
+    for sink in (sink for sink in sinks if hasattr(sink, "tells_own_state")):
+        sink.tells_own_state = lambda board: any(link.board == board and is_broker(link.port) for link in stream.links)
     watching.watch(stream, sinks, args.duration, args.rows)
     for link in stream.links:
         if link.error:
