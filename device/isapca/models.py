@@ -12,8 +12,14 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
+COMPONENTS = 4  # unless more or fewer are asked for
 QUICK = 1024  # a half-life under this gives the quick tracker
 _SLOW = {"centre": "offset", "quick_squares": "squares"}  # what a model starts from when it becomes one
+
+
+def usual_components(width: int) -> int:
+    """Half the channels at most, so that there is something to compress and a residual to watch."""
+    return max(1, min(COMPONENTS, width // 2))
 
 
 def create(

@@ -6,6 +6,7 @@ from isapca import kernels, models
 from isapca.kernels import SMALLEST, UNIT_BITS
 from isapca.matrices import flatten, matrix, rebuild, vector
 from isapca.model import HALF_LIFE, MAX_BLOCK, PAPER_DEFAULTS, PAPER_KEYS, SPARSITY, VERSION
+from isapca.models import COMPONENTS
 from isapca.rows import Rows
 
 TYPE_CHECKING = False
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 MAX_CHANNELS = 16384
 MAX_COMPONENTS = 512
 MAX_BATCH = 65536
-COMPONENTS = 4
 _ROOMY_ROWS = 32  # room for more of a batch is made only as its rows come
 _SETTINGS = ("n_components", "batch_size", "half_life", "sparsity", "standardize", "weights")
 

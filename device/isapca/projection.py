@@ -17,6 +17,12 @@ _RIDGE = 1e-5  # keeps the scores finite where two components have come to the s
 _CHUNK = 32  # rows that a board scales at a time
 
 
+def least_squares(loadings: "Any") -> "Any":
+    """The k x d weights that give least-squares scores. A channel without loadings has weights of exactly zero."""
+    gram = np.dot(loadings, loadings.T)
+    return np.dot(np.linalg.inv(gram + np.eye(len(gram), dtype=gram.dtype) * _RIDGE), loadings)
+
+
 class ArrayProjection:
     """Called with flat float32 values, it gives the matrix of `(rows - mean) / scale` on the loadings.
 
@@ -24,11 +30,8 @@ class ArrayProjection:
     """
 
     def __init__(self, model: "Model", mean: "Any", scale: "Any", saturate: bool) -> None:
-        loadings, spread = model.loadings, model.scaler.scale
-        gram = np.dot(loadings, loadings.T)
-        inverse = np.linalg.inv(gram + np.eye(len(gram), dtype=gram.dtype) * _RIDGE)
-        self._weights, self._mean = (np.dot(inverse, loadings) / scale).T, mean
-        self._reach = kernels.current().floats(spread) * LIMIT if saturate else None
+        self._weights, self._mean = (least_squares(model.loadings) / scale).T, mean
+        self._reach = kernels.current().floats(model.scaler.scale) * LIMIT if saturate else None
 
     def __call__(self, values: memoryview, count: int) -> "Any":
         shape = count, len(self._mean)

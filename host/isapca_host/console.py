@@ -2,10 +2,15 @@
 
 import argparse
 import sys
-from typing import TYPE_CHECKING, Any
+import time
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
-    from tqdm import tqdm
+    from rich.progress import Progress as Display
+
+_QUIET_SECONDS = 0.5  # work that is over sooner needs no bar
+_ANY_WIDTH = 1 << 16  # columns: a table is never folded or cut to fit a terminal
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +36,48 @@ def print_json(value: Any) -> None:
     print(orjson.dumps(value, plain, options).decode())
 
 
-def progress(total: float | None, label: str = "", unit: str = "B") -> "tqdm":
-    """A bar that shows on a terminal once work has taken half a second. Use `with`, and `.update(amount)`."""
-    from tqdm import tqdm
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Aligned text, which is also a Markdown table."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
 
-    return tqdm(total=total, desc=label, unit=unit, unit_scale=True, delay=0.5, leave=False, disable=None)
+    grid = Table(*header, box=box.MARKDOWN)
+    for row in rows:
+        grid.add_row(*row)
+    plain = Console(width=_ANY_WIDTH, color_system=None, markup=False, emoji=False, legacy_windows=False)
+    with plain.capture() as capture:
+        plain.print(grid)
+    return capture.get().strip()
+
+
+class Progress:
+    """A bar that shows on a terminal once work has taken half a second. What is said meanwhile goes above it."""
+
+    def __init__(self, total: float | None, label: str) -> None:
+        self.total, self.done, self._label = total, 0.0, label
+        self._due = time.monotonic() + _QUIET_SECONDS
+        self._display: Display | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._display:
+            self._display.stop()
+
+    def advance(self, amount: float = 1) -> None:
+        self.move_to(self.done + amount)
+
+    def move_to(self, done: float) -> None:
+        self.done = done
+        if self._display:
+            self._display.update(self._task, completed=done, total=self.total)
+        elif time.monotonic() >= self._due and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress as Display
+
+            # Standard output may be carrying rows to a pipe.
+            self._display = Display(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._task = self._display.add_task(self._label, total=self.total, completed=int(done))
+            self._display.start()

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from isapca.projection import least_squares
+
 LONGEST = 2.5e11  # seconds: as Unix time, any more would be past the year 9999
 _LARGEST = float(np.finfo(np.float32).max)
-# A direction in which the components have under a thousandth of their length is only the rounding of their loadings.
-_WEAKEST = 1e-3
 
 
 @dataclass
@@ -59,10 +59,8 @@ class Model:
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        """Channels x k. Made from the Gram matrix, so that a channel without loadings has weights of exactly zero."""
-        components, scale = np.asarray(self.components, float), np.asarray(self.scale, float)
-        inverse = components.T @ np.linalg.pinv(components @ components.T, rtol=_WEAKEST**2, hermitian=True)
-        return inverse / np.where(scale > 0, scale, np.inf)[:, None]
+        scale = np.asarray(self.scale, float)
+        return (least_squares(np.asarray(self.components, float)) / np.where(scale > 0, scale, np.inf)).T
 
 
 @dataclass

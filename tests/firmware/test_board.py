@@ -109,8 +109,12 @@ def test_a_pushed_model_is_matched_by_name():
     names = [plant.names[i] for i in order]
     pca = ISAPCA(3).partial_fit(plant.read()[:, order])
     with VirtualBoard.of(Plant()).serve(1, True) as port, Board(port, PATIENCE) as board:
-        with pytest.raises(UserError, match=r"Only in the model: 'speed'.*Only on the board: '" + names[0]):
+        with pytest.raises(UserError, match=r"lacks: 'speed'. It has '" + plant.names[0]):
             board.push_model(pca, ["speed", *names[1:]])
+        with pytest.raises(UserError, match=f"the model lacks: '{names[0]}'"):
+            board.push_model(ISAPCA(3).partial_fit(plant.read()[:, 1:]), names[1:])
+        with pytest.raises(UserError, match="is in 'furlongs' in the model"):
+            board.push_model(pca, names, units=["furlongs"] * 12)
         board.push_model(pca, names, frozen=True)
         pulled = board.pull_model()
     np.testing.assert_allclose(pulled.components_[:, order], pca.components_, atol=1e-6)

@@ -17,8 +17,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
 from isapca_host import read_recording, replay
-from isapca_host.analysis.evaluation.printing import table
 from isapca_host.analysis.replaying import Replay
+from isapca_host.console import table
 from isapca_host.items import Block
 from tools import streams
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from isapca.models import usual_components
+
 Blame = Callable[[np.ndarray], np.ndarray]  # for each row, the channel in alarm or -1
 
 KINDS = ("step", "ramp", "noise", "apart")
@@ -84,7 +86,8 @@ def classic(normal: np.ndarray | None, k: int = 0) -> Blame:
 
     def one(past: np.ndarray, rows: np.ndarray) -> np.ndarray:
         usual, now = _scaled(past, past), _scaled(past, rows)
-        variances, axes = (part[..., -(k or min(4, rows.shape[1] // 2)) :] for part in np.linalg.eigh(np.cov(usual.T)))
+        kept = k or usual_components(rows.shape[1])
+        variances, axes = (part[..., -kept:] for part in np.linalg.eigh(np.cov(usual.T)))
         t2, spe = [], []
         for each in usual, now:
             errors = each - each @ axes @ axes.T

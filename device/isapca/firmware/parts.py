@@ -12,13 +12,12 @@ if TYPE_CHECKING:
 
     Table = dict[str, Any]
 
-_COMPONENTS = 4
 _USUAL_SECONDS = 3 * 86400  # the default half-life holds a few daily cycles
 _LONGEST = 1e9  # rows
 
 
 def components(settings: "Table", width: int) -> int:
-    k = settings.get("k") or max(1, min(_COMPONENTS, width // 2))
+    k = settings.get("k") or models.usual_components(width)
     if k > width:
         raise ValueError("k is %d, but there are only %d channels" % (k, width))
     return k

@@ -6,6 +6,7 @@ from isapca import kernels, models
 from isapca.kernels.monitor import GROUP
 from isapca.matrices import flatten
 from isapca.monitor.watcher import Watcher
+from isapca.pca import MAX_COMPONENTS
 from isapca.pca import _require as require
 from isapca.rows import Rows
 
@@ -46,7 +47,7 @@ class Monitor(Watcher):
         low: "dict[str, float] | None" = None,
     ) -> None:
         width = require("n_channels", n_channels, 1, 4096, True)
-        k = require("n_components", n_components, 0, min(width, 512), True) or max(1, min(4, width // 2))
+        k = require("n_components", n_components, 0, min(width, MAX_COMPONENTS), True) or models.usual_components(width)
         names = ["ch%d" % i for i in range(width)] if names is None else list(names)
         for what, given in ("names", names), ("units", names if units is None else units):
             if len(given) != width:

@@ -13,15 +13,14 @@ from isapca_sim.datasets import Chunk, Dataset
 
 WINSOR = (0.001, 0.999)
 SETTLED_BATCHES = 400
+_ROUNDING = 1e-13  # of a mean of float64 readings, as a share of it
 
 
 def with_progress(dataset: Dataset, label: str) -> Iterator[Chunk]:
-    with console.progress(dataset.size, label) as bar:
-        done = 0
+    with console.Progress(dataset.size, label) as bar:
         for chunk in dataset:
             yield chunk
-            bar.update(dataset.position - done)
-            done = dataset.position
+            bar.move_to(dataset.position)
 
 
 @contextmanager
@@ -96,10 +95,15 @@ class Moments:
         self.rows += len(batch)
 
     @property
+    def spread(self) -> np.ndarray:
+        """The standard deviation, which is 0 for a constant channel whatever the rounding of its mean."""
+        spread = np.sqrt(self._squares / np.maximum(self.count, 1))
+        return np.where(spread > _ROUNDING * abs(self.mean), spread, 0)
+
+    @property
     def scale(self) -> np.ndarray:
         """The standard deviation, or 1 for a constant channel."""
-        spread = np.sqrt(self._squares / np.maximum(self.count, 1))
-        return np.where(spread > 1e-13 * abs(self.mean), spread, 1)
+        return np.where((spread := self.spread) > 0, spread, 1)
 
     def standardise(self, batch: np.ndarray) -> np.ndarray:
         """What is still missing becomes the mean."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from isapca import ISAPCA
 from isapca.firmware.parts import bounds
-from isapca_host.analysis.batches import removed_on_bad_data
+from isapca_host.analysis.batches import Moments, removed_on_bad_data
 from isapca_host.analysis.spectrum import Spectrum
 from isapca_host.decoder import Decoder, jit
 from isapca_host.items import Block, Event, Item
@@ -190,8 +190,8 @@ class _Tally:
         self.sent: deque[np.ndarray] = deque()
         self.events: dict[str, int] = {}
         self.zeros = 0.0
-        self._rows = 0
-        self._count, self._squares, self._largest, self._mean, self._scatter = np.zeros((5, len(names)))
+        self._readings = Moments(len(names))
+        self._squares, self._largest = np.zeros((2, len(names)))
         self._bounds: np.ndarray | None = None
 
     def add(self, items: list[Item]) -> None:
@@ -215,20 +215,15 @@ class _Tally:
     @np.errstate(all="ignore")
     def _compare(self, sent: np.ndarray, decoded: np.ndarray) -> None:
         present = np.isfinite(decoded)
-        errors, count = np.where(present, abs(decoded - sent), 0), present.sum(0)
-        mean = sent.sum(0, where=present) / np.maximum(count, 1)
-        self._rows += len(sent)
+        errors = np.where(present, abs(decoded - sent), 0)
+        self._readings.add(np.where(present, sent, np.nan))
         self._squares += (errors**2).sum(0)
         self._largest = np.maximum(self._largest, errors.max(0, initial=0))
-        share = count / np.maximum(self._count + count, 1)
-        self._scatter += ((sent - mean) ** 2).sum(0, where=present) + self._count * share * (mean - self._mean) ** 2
-        self._mean += share * (mean - self._mean)
-        self._count += count
 
     def channels(self, units: list[str]) -> list[ChannelError]:
-        rms, spread = np.sqrt(np.array([self._squares, self._scatter]) / np.maximum(self._count, 1))
-        spread[spread < 1e-12 * abs(self._mean)] = 0  # the rounding of a constant's mean
+        readings = self._readings
+        rms = np.sqrt(self._squares / np.maximum(readings.count, 1))
         limits = [None] * len(units) if self._bounds is None else self._bounds.tolist()
-        missing = (self._rows - self._count).astype(int).tolist()
-        columns = self.names, units, rms.tolist(), self._largest.tolist(), spread.tolist(), limits, missing
+        missing = (readings.rows - readings.count).astype(int).tolist()
+        columns = self.names, units, rms.tolist(), self._largest.tolist(), readings.spread.tolist(), limits, missing
         return [ChannelError(*fields) for fields in zip(*columns, strict=True)]

@@ -1,14 +1,12 @@
 """The options that every command which reads a dataset shares."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from tqdm import tqdm
-
 from isapca.firmware import settings
+from isapca_host import console
 from isapca_sim.datasets import Dataset, Options, open_dataset
 
 SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -80,4 +78,4 @@ def _listed(names: list[str]) -> str:
 
 def _say(text: str) -> None:
     # A file's own text must not reach the terminal as control codes.
-    tqdm.write("".join(letter if letter.isprintable() else "?" for letter in text), file=sys.stderr)
+    console.say("".join(letter if letter.isprintable() else "?" for letter in text))

@@ -59,13 +59,13 @@ def install(
     kept: dict[str, str] = {}
     for path in stale:
         disk.remove(path)
-    with console.progress(sum(map(len, changed.values())), "copying") as bar:
+    with console.Progress(sum(map(len, changed.values())), "copying") as bar:
         for path in [*changed, *(path for path in in_the_way if path not in changed)]:
             if path in in_the_way:
                 kept[path] = _set_aside(disk, path, [*top_level, *kept.values()])
             if path in changed:
                 disk.write(path, changed[path])
-                bar.update(len(changed[path]))
+                bar.advance(len(changed[path]))
     return list(changed), kept
 
 

@@ -1,6 +1,5 @@
 """Scores in the one fixed basis of a saved model, whatever model the board has."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Item, Model, Schema
-from isapca_host.storage.matching import listed
+from isapca_host.storage import matching
 from isapca_host.storage.modelfile import NamedModel, load_model
 
 NUMBER = -1  # No model that a board publishes has it.
@@ -40,23 +39,8 @@ class FixedBasis:
             raise UserError(f"{self._title} is damaged: it holds numbers that are not finite")
 
     def columns(self, schema: Schema) -> list[int]:
-        """Where the board has each of the model's channels. A unit that is not given matches any."""
-        counts = Counter(schema.names)
-        if absent := [name for name in self._names if not counts[name]]:
-            raise UserError(
-                f"{self._title} needs channels that board {schema.board!r} lacks: {listed(absent)}. "
-                f"It has {listed(schema.names)}"
-            )
-        if repeated := [name for name in self._names if counts[name] > 1]:
-            raise UserError(f"board {schema.board!r} has more than one channel named {listed(repeated)}")
-        places = {name: j for j, name in enumerate(schema.names)}
-        for name, unit in zip(self._names, self._units, strict=True):
-            theirs = schema.units[places[name]]
-            if unit and theirs and unit != theirs:
-                raise UserError(
-                    f"{name!r} is in {unit!r} in {self._title}, but in {theirs!r} on board {schema.board!r}"
-                )
-        return [places[name] for name in self._names]
+        """Where the board has each of the model's channels."""
+        return matching.columns(self._title, self._names, self._units, schema)
 
     def for_board(self, block: Block) -> Model:
         """The basis in the board's order. Further channels get no loadings, and the board's own mean and scale."""

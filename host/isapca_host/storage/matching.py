@@ -1,6 +1,7 @@
 """Fits a saved model to a board, channel by channel."""
 
 from array import array
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,31 @@ import numpy as np
 
 from isapca import ISAPCA
 from isapca_host.errors import UserError
+from isapca_host.items import Schema
 
 _NAMES_SHOWN = 8  # enough to recognise a rig, and few enough for one line
 
 
-def push_request(pca: ISAPCA, names: Sequence[str], frozen: bool, info: dict[str, Any]) -> dict[str, Any]:
+def columns(title: str, names: Sequence[str], units: Sequence[str], board: Schema) -> list[int]:
+    """Where the board has each channel of the model called `title`. A unit that is not given matches any."""
+    counts = Counter(board.names)
+    if absent := [name for name in names if not counts[name]]:
+        raise UserError(
+            f"{title} needs channels that board {board.board!r} lacks: {listed(absent)}. It has {listed(board.names)}"
+        )
+    if repeated := [name for name in names if counts[name] > 1]:
+        raise UserError(f"board {board.board!r} has more than one channel named {listed(repeated)}")
+    places = {name: j for j, name in enumerate(board.names)}
+    for name, unit in zip(names, units, strict=True):
+        theirs = board.units[places[name]]
+        if unit and theirs and unit != theirs:
+            raise UserError(f"{name!r} is in {unit!r} in {title}, but in {theirs!r} on board {board.board!r}")
+    return [places[name] for name in names]
+
+
+def push_request(
+    pca: ISAPCA, names: Sequence[str], frozen: bool, info: dict[str, Any], units: Sequence[str] = ()
+) -> dict[str, Any]:
     """The request that gives `pca` to the board that `info` describes, with its channels in the board's order."""
     if info["fault"]:
         raise UserError(f"the firmware is not running: {info['fault']}")
@@ -21,15 +42,10 @@ def push_request(pca: ISAPCA, names: Sequence[str], frozen: bool, info: dict[str
     names = list(names)
     if len(names) != pca.n_features_in_ or len(set(names)) != len(names):
         raise UserError(f"the model needs {pca.n_features_in_} different channel names, and got {len(set(names))}")
-    if set(names) != set(info["names"]):
-        only_model, only_board = (
-            [n for n in a if n not in b] for a, b in [(names, info["names"]), (info["names"], names)]
-        )
-        raise UserError(
-            f"the model's channels are not the board's. Only in the model: {listed(only_model)}. "
-            f"Only on the board: {listed(only_board)}."
-        )
-    order = [names.index(name) for name in info["names"]]
+    board = Schema(info["board"], info["boot"], info["names"], info["units"], info["period"])
+    order = np.argsort(columns("the model", names, units or [""] * len(names), board))
+    if further := [name for name in board.names if name not in names]:
+        raise UserError(f"board {board.board!r} has channels that the model lacks: {listed(further)}")
     state = pca.state()
     if not state.get("age"):
         state = ISAPCA.from_state(state).flush().state()

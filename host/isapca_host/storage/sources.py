@@ -73,11 +73,11 @@ def read_sources(sources: Sequence[Source], model: Path | None) -> Iterator[tupl
         shown = 0
         for item in recording:
             if recording.position > shown:
-                bar.update(recording.position - shown)
+                bar.advance(recording.position - shown)
                 shown = recording.position
             yield item
 
-    with console.progress(sum(recording.size for recording in recordings), "decoding") as bar:
+    with console.Progress(sum(recording.size for recording in recordings), "decoding") as bar:
         for source, recording in zip(sources, recordings, strict=True):
             yield source, recording, items(recording)
 

@@ -135,7 +135,9 @@ class Board:
         pca.feature_names_in_ = reply["names"]
         return pca
 
-    def push_model(self, pca: "ISAPCA", names: Sequence[str], frozen: bool = False) -> dict[str, Any]:
+    def push_model(
+        self, pca: "ISAPCA", names: Sequence[str], frozen: bool = False, units: Sequence[str] = ()
+    ) -> dict[str, Any]:
         """Replaces the board's model. `names` are the model's channels, in any order, and must be just the board's."""
         from isapca_host.provision.changing import checked_change
         from isapca_host.storage.matching import push_request
@@ -143,7 +145,7 @@ class Board:
         info = self.info()
         if "revision" not in info:
             raise UserError("this board's firmware is older than this model's format: update it with `isapca flash`")
-        request = push_request(pca, names, frozen, info)
+        request = push_request(pca, names, frozen, info, units)
         return self._connection.request(request | checked_change(request["changes"], info))
 
     def set(self, changes: dict[str, Any] | None = None, /, **more: Any) -> dict[str, Any]:

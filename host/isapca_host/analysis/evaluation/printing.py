@@ -1,14 +1,6 @@
-"""Figures as aligned text, which is also a Markdown table."""
+"""Figures as the cells of a table."""
 
 import math
-from collections.abc import Iterable, Sequence
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
 def number(value: float | None, spec: str = ".4f") -> str:

@@ -172,12 +172,12 @@ def evaluate(stream: Stream, methods: Mapping[str, Callable[[], Method]], subset
     """Offline methods learn the first `subset_rows` rows."""
     subset = stream.head(subset_rows)
     # One thread, so that CPU time is comparable between methods that would spread their work differently.
-    with threadpool_limits(1), console.progress(len(methods), "fitting", "method") as bar:
+    with threadpool_limits(1):
         runs = {}
-        for name, make in methods.items():
-            runs[name] = _Run(make, subset, stream.batch_size)
-            bar.update()
-        bar.close()
+        with console.Progress(len(methods), "fitting") as bar:
+            for name, make in methods.items():
+                runs[name] = _Run(make, subset, stream.batch_size)
+                bar.advance()
         for stack in stream:
             for run in runs.values():
                 run.step(stack)

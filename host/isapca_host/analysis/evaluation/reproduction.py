@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from isapca import ISAPCA
 from isapca_host.analysis.evaluation.methods import Method, Streaming, baselines
 from isapca_host.analysis.evaluation.metrics import estimate, paired_p
-from isapca_host.analysis.evaluation.printing import interval, number, table
+from isapca_host.analysis.evaluation.printing import interval, number
 from isapca_host.analysis.evaluation.protocol import Result, Stream, evaluate
 from isapca_host.analysis.evaluation.published import BATCH_SIZE, LAM, MAX_ROWS, Study
+from isapca_host.console import table
 from isapca_sim.datasets import open_dataset
 
 TITLES = {

@@ -9,8 +9,9 @@ import numpy as np
 
 from isapca import ISAPCA
 from isapca_host import console
-from isapca_host.analysis.evaluation.printing import interval, number, table
+from isapca_host.analysis.evaluation.printing import interval, number
 from isapca_host.cli import dataset_options, rule_options
+from isapca_host.console import table
 from isapca_host.errors import UserError, optional
 from isapca_host.storage import files
 from isapca_host.tables import check_table, open_table

@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from isapca_host.errors import UserError
 from isapca_host.storage.modelfile import load_model
 from isapca_host.stream import sharing
 from isapca_host.views import printable
@@ -23,11 +22,7 @@ def run(args: argparse.Namespace) -> None:
     model = load_model(args.model)
     with sharing.connect(args.port) as board:
         info = board.info()
-        units = dict(zip(info.get("names", ()), info.get("units", ()), strict=True))
-        for name, unit in zip(model.names, model.units, strict=True):
-            if unit and units.get(name) and units[name] != unit:
-                raise UserError(f"{name!r} is in {unit!r} in the model, but in {units[name]!r} on the board")
-        reply = board.push_model(model.pca, model.names, args.frozen)
+        reply = board.push_model(model.pca, model.names, args.frozen, model.units)
     print(f"{printable(info['board'])} now {'runs frozen on' if args.frozen else 'learns on from'} {args.model}")
     if not reply.get("saved"):
         print("It could not save the model, so a power cut will undo this.")

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from isapca_host import console
-from isapca_host.analysis.evaluation.printing import table
 from isapca_host.analysis.replaying import Replay, replay
 from isapca_host.analysis.tuning import Tuning, tune
 from isapca_host.cli import dataset_options, rule_options
+from isapca_host.console import table
 from isapca_host.errors import UserError
 from isapca_host.provision.config import load_config, save_config
 from isapca_host.storage import files
@@ -57,9 +57,9 @@ def run(args: argparse.Namespace) -> None:
     if args.tune:
         tuning = _tune(dataset, config)
         config = tuning.config
-    with console.progress(dataset.size, "replay") as bar:
+    with console.Progress(dataset.size, "replay") as bar:
         options = {"monitor": args.monitor, "record": args.record, "force": args.force}
-        result = replay(dataset, config, progress=lambda: bar.update(dataset.position - bar.n), **options)
+        result = replay(dataset, config, progress=lambda: bar.move_to(dataset.position), **options)
     if args.save_model:
         save_model(args.save_model, result.pca, dataset.names, dataset.units, args.force)
     if out:
@@ -110,11 +110,11 @@ def _bounds(words: list[str], names: list[str]) -> Any:
 
 
 def _tune(dataset: Dataset, config: dict[str, Any]) -> Tuning:
-    with console.progress(None, "tune", " trials") as bar:
+    with console.Progress(None, "tune") as bar:
 
         def advance(total: int) -> None:
             bar.total = total
-            bar.update()
+            bar.advance()
 
         return tune(dataset, config, advance)
 
