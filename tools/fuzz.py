@@ -27,10 +27,10 @@ import tomli_w
 from isapca.wire import frames
 from isapca_host import cli, replay
 from isapca_host.analysis.replaying import Table
+from isapca_host.configs import fit
+from isapca_host.configs.files import load_config
 from isapca_host.decoder.frames import unstuff
 from isapca_host.errors import UserError
-from isapca_host.provision import fit
-from isapca_host.provision.config import load_config
 from isapca_host.storage import recording as notes
 from isapca_host.storage.modelfile import load_model, save_model
 from isapca_sim.config.keys import KEYS

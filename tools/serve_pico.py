@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from isapca_host.provision.config import load_config
+from isapca_host.configs.files import load_config
 from isapca_sim.chips import SimulatedHardware
 from tools.benchmarks.sensors import wiring
 from tools.emulator import Emulator

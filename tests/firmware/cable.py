@@ -8,10 +8,10 @@ import numpy as np
 from isapca import packing as codec
 from isapca.firmware import control
 from isapca.wire import frames
+from isapca_host.configs.changing import checked_change
 from isapca_host.decoder import Decoder
 from isapca_host.errors import UserError
 from isapca_host.items import Block, Event, Gap
-from isapca_host.provision.changing import checked_change
 from isapca_host.stream.backlog import Backlog
 from isapca_host.stream.receiver import Receiver
 from isapca_sim.board import VirtualBoard

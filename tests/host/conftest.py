@@ -46,3 +46,18 @@ def hostile_names():
         "a/b/+/#",
         "__proto__",
     ]
+
+
+@pytest.fixture(scope="session")
+def process():
+    """Rows of channels in unlike units that follow wandering causes."""
+
+    def rows(count, width=10, k=2, noise=0.1, seed=0):
+        rng = np.random.default_rng(seed)
+        causes = rng.normal(size=(count, k))
+        for row in range(1, count):
+            causes[row] = 0.95 * causes[row - 1] + 0.3 * causes[row]
+        values = causes[:, np.arange(width) % k] + noise * rng.normal(size=(count, width))
+        return (values + np.arange(width)) * 10.0 ** (np.arange(width) % 5 - 2)
+
+    return rows

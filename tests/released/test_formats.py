@@ -14,8 +14,8 @@ from isapca import ISAPCA
 from isapca.firmware.settings import resolve
 from isapca.kernels.monitor import VALUE
 from isapca_host import load_model, read_recording
+from isapca_host.configs.files import load_config
 from isapca_host.items import Block, Event, Evidence
-from isapca_host.provision.config import load_config
 from isapca_sim import VirtualBoard
 from tools import runtimes
 

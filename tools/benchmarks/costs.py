@@ -5,7 +5,8 @@ import json
 
 from isapca.firmware import settings
 from isapca.sensors.sampler import buffer_rows
-from isapca_host.provision import benching, costs, profiles
+from isapca_host.configs import costs, profiles
+from isapca_host.provision import benching
 from tools import runtimes
 
 # Channels, components, and rows in a block.

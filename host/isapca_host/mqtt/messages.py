@@ -10,7 +10,7 @@ import orjson
 from isapca.firmware.presence import VERSION
 from isapca_host.items import Block, Event, Gap, Health, Model, Schema
 from isapca_host.storage.basis import RescoredBlock
-from isapca_host.views.words import describe, level
+from isapca_host.words import describe, level
 from isapca_sim.config.broker import topic_level
 
 

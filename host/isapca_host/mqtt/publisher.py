@@ -13,7 +13,7 @@ from isapca_host.mqtt.backlog import Backlog
 from isapca_host.mqtt.messages import Messages
 from isapca_host.mqtt.session import Session, parse
 from isapca_host.mqtt.state import BoardState
-from isapca_host.views.words import count
+from isapca_host.words import count
 
 # Messages handed to paho and not yet acknowledged. Its own queue would drop the newest, alarms included.
 _WINDOW = 16

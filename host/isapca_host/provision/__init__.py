@@ -1,1 +1,1 @@
-"""Getting a board ready: check a config, install the firmware, diagnose and measure."""
+"""Getting a board ready: install the firmware, diagnose and measure."""

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from isapca_host.configs.files import resolved
 from isapca_host.errors import UserError
 from isapca_host.provision import payload
-from isapca_host.provision.config import resolved
 from isapca_host.provision.repl import connect
 from isapca_sim.config.sensors import MOST_CHANNELS
 

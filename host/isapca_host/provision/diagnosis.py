@@ -5,9 +5,10 @@ from typing import Any, cast
 
 import isapca
 from isapca.platform.seams import Wiring
+from isapca_host.configs import profiles, wiring
+from isapca_host.configs.changing import config_problem
 from isapca_host.errors import UserError
-from isapca_host.provision import profiles, survey, wiring
-from isapca_host.provision.changing import config_problem
+from isapca_host.provision import survey
 from isapca_host.provision.remote import RemoteBoard
 from isapca_host.provision.repl import Identity, NoRepl, Repl, connect
 from isapca_host.stream import ports, sharing

@@ -9,9 +9,10 @@ from typing import Any
 
 from isapca import packing as codec
 from isapca.firmware import settings
+from isapca_host.configs import fit, profiles
+from isapca_host.configs.files import load_config, resolved, to_board
 from isapca_host.errors import UserError
-from isapca_host.provision import disks, drivers, fit, install, payload, profiles, radio
-from isapca_host.provision.config import load_config, resolved, to_board
+from isapca_host.provision import disks, drivers, install, payload, radio
 from isapca_host.provision.repl import Identity, Repl, connect
 from isapca_host.stream.board import Board
 from isapca_sim.config import network

@@ -13,13 +13,11 @@ import mpy_cross
 
 import isapca
 from isapca.sensors import maker
+from isapca_host.configs.profiles import CHECKOUT, PROFILES
 from isapca_host.provision import lean, names
 
 PACKAGE = Path(isapca.__file__).parent
-# A wheel has no top-level folders, so it carries main.py and the board profiles together, beside the packages.
-_CHECKOUT = PACKAGE.parent.name == "device"
-PROFILES = PACKAGE.parents[1] / "boards" if _CHECKOUT else PACKAGE.parent / "isapca_boards"
-MAIN = (PACKAGE.parent if _CHECKOUT else PROFILES) / "main.py"
+MAIN = (PACKAGE.parent if CHECKOUT else PROFILES) / "main.py"
 _NETWORK = {
     f"isapca.{name}"
     for name in ("firmware.network", "firmware.presence", "firmware.relay", "platform.pipe", "platform.wifi")

@@ -139,7 +139,7 @@ class Board:
         self, pca: "ISAPCA", names: Sequence[str], frozen: bool = False, units: Sequence[str] = ()
     ) -> dict[str, Any]:
         """Replaces the board's model. `names` are the model's channels, in any order, and must be just the board's."""
-        from isapca_host.provision.changing import checked_change
+        from isapca_host.configs.changing import checked_change
         from isapca_host.storage.matching import push_request
 
         info = self.info()
@@ -153,7 +153,7 @@ class Board:
 
         The reply says whether the stream `restarted`, and whether the change was `saved` against a power cut.
         """
-        from isapca_host.provision.changing import checked_change
+        from isapca_host.configs.changing import checked_change
 
         return self._ask("set", **checked_change({**(changes or {}), **more}, self.info()))
 
@@ -212,7 +212,7 @@ class Board:
 
     def _config_problem(self) -> str | None:
         """A board does not check a config that was written by hand, and may fail on it in obscure words."""
-        from isapca_host.provision.changing import config_problem
+        from isapca_host.configs.changing import config_problem
 
         try:
             return config_problem(self.info())

@@ -11,6 +11,7 @@ import numpy as np
 from isapca_host import console, tables
 from isapca_host.items import Block, Event, Evidence, Gap, Health, Item, Schema
 from isapca_host.storage import files
+from isapca_host.words import describe
 
 BATCH_VALUES = 1 << 16
 KINDS = {True: "estimates", False: "within max_error"}
@@ -179,8 +180,6 @@ class EventExport(Export):
     COLUMNS = ("board", "kind", "channel", "uncertain", "text")
 
     def put(self, board: str, item: Item) -> None:
-        from isapca_host.views import describe
-
         if isinstance(item, Event):
             cells = board, item.kind, str((item.details.get("channels") or [""])[0]), item.uncertain, describe(item)
         elif isinstance(item, Gap):

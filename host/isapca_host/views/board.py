@@ -16,7 +16,7 @@ from isapca_host.views.alarms import Alarms
 from isapca_host.views.history import CLOSE_UP_ROWS, Buckets, History
 from isapca_host.views.readings import Readings, add_evidence
 from isapca_host.views.status import Status
-from isapca_host.views.words import DATED, describe, level
+from isapca_host.words import DATED, describe, level
 
 # The history's first columns, which assets/charts.js knows too: the monitor's score, and the error of rows that have
 # no bound.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isapca_host.errors import UserError
-from isapca_host.views.words import printable, rounded
+from isapca_host.words import printable, rounded
 
 # One measure for all three kinds. 1 is a mean that moved by one scale, a scale that doubled or halved, or half of
 # what a channel gets for leaving its group.

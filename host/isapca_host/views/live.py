@@ -16,7 +16,7 @@ from isapca_host.items import Event, Health, Item
 from isapca_host.views.board import BoardView
 from isapca_host.views.history import History
 from isapca_host.views.page import assemble, dashboard_scripts
-from isapca_host.views.words import in_order
+from isapca_host.words import in_order
 
 Query = dict[str, list[str]]
 

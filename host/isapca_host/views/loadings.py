@@ -8,7 +8,7 @@ import numpy as np
 from isapca_host.views.board import rounded
 from isapca_host.views.changes import Loadings, channel_changes, in_common
 from isapca_host.views.page import assemble, scripts
-from isapca_host.views.words import printable
+from isapca_host.words import printable
 
 
 def loadings_page(now: Loadings, saved: Loadings | None = None) -> str:

@@ -5,7 +5,7 @@ from isapca_host.items import Health, Item
 from isapca_host.views.board import BoardView
 from isapca_host.views.history import History
 from isapca_host.views.page import assemble, dashboard_scripts
-from isapca_host.views.words import in_order, printable
+from isapca_host.words import in_order, printable
 
 _BUCKETS = 8000
 # Many channels get fewer buckets, to keep a board's traces near 10 MB.

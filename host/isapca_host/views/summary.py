@@ -12,7 +12,7 @@ from rich.text import Text
 
 from isapca_host.items import Event, Gap, Health, Item
 from isapca_host.views.status import Status
-from isapca_host.views.words import clock, count, describe, in_order, level, printable
+from isapca_host.words import clock, count, describe, in_order, level, printable
 
 _REFRESH_SECONDS = 0.25
 _LINES_WAITING = 1000

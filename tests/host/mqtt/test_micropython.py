@@ -17,9 +17,10 @@ from brokers import PASSWORD, free_port, until
 
 from isapca_host import Board, Stream, UserError, flash, read_recording
 from isapca_host.cli import main
+from isapca_host.configs import profiles
+from isapca_host.configs.files import to_board
 from isapca_host.items import Block, Event, Gap
-from isapca_host.provision import install, payload, profiles, radio
-from isapca_host.provision.config import to_board
+from isapca_host.provision import install, payload, radio
 from isapca_host.provision.flashing import settings_files
 from isapca_sim.config import network
 from tools import flash_image, runtimes

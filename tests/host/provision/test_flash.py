@@ -11,9 +11,9 @@ import pytest
 import serial
 
 from isapca_host import bench, doctor, flash
+from isapca_host.configs.files import load_config, to_board
 from isapca_host.errors import UserError
 from isapca_host.provision import payload, repl
-from isapca_host.provision.config import load_config, to_board
 from isapca_host.stream.board import Board
 from isapca_sim.board import VirtualBoard
 from isapca_sim.plant import Plant

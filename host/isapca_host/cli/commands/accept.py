@@ -1,7 +1,7 @@
 import argparse
 
 from isapca_host.stream import sharing
-from isapca_host.views.words import printable
+from isapca_host.words import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

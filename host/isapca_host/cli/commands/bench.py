@@ -4,7 +4,7 @@ from isapca.models import usual_components
 from isapca_host import console
 from isapca_host.provision.benching import bench
 from isapca_host.stream import ports
-from isapca_host.views.words import printable
+from isapca_host.words import printable
 
 STAGES = ("learn", "learn", ""), ("all", "all", "heap"), ("all, bounded", "bounded", "bounded_heap")
 

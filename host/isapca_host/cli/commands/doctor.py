@@ -3,12 +3,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from isapca_host import console
+from isapca_host.configs.files import save_config, to_toml
 from isapca_host.errors import UserError
-from isapca_host.provision.config import save_config, to_toml
 from isapca_host.provision.diagnosis import Diagnosis, doctor
 from isapca_host.storage import files
 from isapca_host.stream import ports
-from isapca_host.views.words import catchable, printable
+from isapca_host.words import catchable, printable
 
 _SHOWN = 8
 _SPANS = ("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1)

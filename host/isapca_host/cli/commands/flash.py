@@ -3,8 +3,9 @@ from pathlib import Path
 
 from isapca import __version__
 from isapca_host import console
+from isapca_host.configs import profiles
 from isapca_host.errors import UserError
-from isapca_host.provision import flashing, profiles
+from isapca_host.provision import flashing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

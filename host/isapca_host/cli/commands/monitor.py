@@ -19,7 +19,7 @@ from isapca_host.items import Event
 from isapca_host.monitoring import Scorecard, Verdicts, faulty, judge, too_fine, train, whole_blocks
 from isapca_host.storage import files
 from isapca_host.tables import check_table, open_table, time_column
-from isapca_host.views.words import catchable, describe
+from isapca_host.words import catchable, describe
 from isapca_sim.datasets import Chunk, Dataset, matching
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from isapca_host.storage.modelfile import load_model
 from isapca_host.stream import sharing
-from isapca_host.views import printable
+from isapca_host.words import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

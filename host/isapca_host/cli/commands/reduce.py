@@ -87,7 +87,7 @@ def _model(args: argparse.Namespace, dataset: Dataset, batch_size: int) -> Any:
 def _wording(event: Event) -> str:
     if event.kind == "explained":
         return f"explains {event.details['explained']:.1%} of the variance in new rows"
-    from isapca_host.views import describe
+    from isapca_host.words import describe
 
     return describe(event)
 

@@ -9,12 +9,12 @@ from isapca_host import console
 from isapca_host.analysis.replaying import Replay, replay
 from isapca_host.analysis.tuning import Tuning, tune
 from isapca_host.cli import dataset_options, rule_options
+from isapca_host.configs.files import load_config, save_config
 from isapca_host.console import table
 from isapca_host.errors import UserError
-from isapca_host.provision.config import load_config, save_config
 from isapca_host.storage import files
 from isapca_host.storage.modelfile import save_model
-from isapca_host.views import printable
+from isapca_host.words import printable
 from isapca_sim.datasets import Dataset, matching
 
 SHOWN_CHANNELS = 24

@@ -3,8 +3,8 @@ import tomllib
 from typing import Any
 
 from isapca_host import console
+from isapca_host.configs.files import to_toml
 from isapca_host.errors import UserError
-from isapca_host.provision.config import to_toml
 from isapca_host.stream import sharing
 from isapca_host.stream.ports import named
 

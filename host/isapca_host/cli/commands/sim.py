@@ -5,8 +5,8 @@ from pathlib import Path
 
 from isapca_host import console
 from isapca_host.cli import dataset_options
+from isapca_host.configs.files import load_config
 from isapca_host.errors import UserError, optional
-from isapca_host.provision.config import load_config
 from isapca_sim.board import VirtualBoard
 from isapca_sim.plant import Plant
 

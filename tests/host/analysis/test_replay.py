@@ -6,7 +6,7 @@ import pytest
 
 from isapca_host import load_model, replay, tune
 from isapca_host.cli import main
-from isapca_host.provision.config import load_config
+from isapca_host.configs.files import load_config
 
 
 @pytest.fixture

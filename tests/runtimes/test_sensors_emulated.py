@@ -7,6 +7,7 @@ import tomllib
 import numpy as np
 import pytest
 
+from isapca_host.configs import profiles
 from isapca_host.items import Block, Event, Gap
 from isapca_host.provision import payload
 from isapca_host.stream.board import Board
@@ -84,7 +85,7 @@ def test_tones_land_in_their_bands_while_the_meter_times_out(image):
 def test_the_pump_rig_runs_on_a_pico(image):
     if Emulator(image).circuitpython:
         pytest.skip("the rig does not fit CircuitPython's heap, and `isapca flash` refuses it")
-    config = tomllib.loads((payload.PROFILES / "examples" / "pump-rig.toml").read_text())
+    config = tomllib.loads((profiles.PROFILES / "examples" / "pump-rig.toml").read_text())
     del config["board"], config["i2c"]
     config["sensor"][1] |= UART | {"direction": 7}
     slots, values, others = stream(image, config, SimulatedHardware(config), 10)

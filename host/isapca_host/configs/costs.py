@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from isapca.models import QUICK
-from isapca_host.provision.profiles import Profile
+from isapca_host.configs.profiles import Profile
 
 _SENSOR_CODE = 4_000  # for each type, and once more for their buses
 _MONITOR_CODE = 30_000

@@ -7,9 +7,9 @@ from typing import Any
 from isapca.firmware import parts, settings
 from isapca.monitor.limits import Limits
 from isapca.platform.hardware import usual_adc_pins
+from isapca_host.configs import costs, radio, wiring
+from isapca_host.configs.profiles import Profile
 from isapca_host.errors import UserError
-from isapca_host.provision import costs, radio, wiring
-from isapca_host.provision.profiles import Profile
 from isapca_host.storage.matching import listed
 from isapca_sim.config import network, sensors
 from isapca_sim.config.keys import check_keys

@@ -3,10 +3,16 @@
 import re
 import tomllib
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import isapca
 from isapca_host.errors import UserError
-from isapca_host.provision.payload import PROFILES
+
+_PACKAGES = Path(isapca.__file__).parents[1]
+# A wheel has no top-level folders, so it carries main.py and the board profiles together, beside the packages.
+CHECKOUT = _PACKAGES.name == "device"
+PROFILES = _PACKAGES.parent / "boards" if CHECKOUT else _PACKAGES / "isapca_boards"
 
 
 @dataclass(frozen=True)

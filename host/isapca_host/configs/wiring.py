@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from isapca_host.provision.profiles import Profile
+from isapca_host.configs.profiles import Profile
 from isapca_sim.config.sensors import Plan
 
 Table = dict[str, Any]

@@ -5,9 +5,9 @@ from typing import Any
 
 from isapca.firmware import settings
 from isapca.firmware.changes import merge
+from isapca_host.configs import fit, profiles
+from isapca_host.configs.files import resolved
 from isapca_host.errors import UserError
-from isapca_host.provision import fit, profiles
-from isapca_host.provision.config import resolved
 from isapca_sim.config import network
 from isapca_sim.config.keys import check_keys
 

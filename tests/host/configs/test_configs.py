@@ -4,9 +4,9 @@ import tomllib
 import pytest
 
 from isapca_host import check_config as check
+from isapca_host.configs import profiles
+from isapca_host.configs.files import load_config, save_config, to_board
 from isapca_host.errors import UserError
-from isapca_host.provision import payload, profiles
-from isapca_host.provision.config import load_config, save_config, to_board
 from isapca_sim.config.keys import KEYS
 from tools.install import ROOT
 
@@ -99,7 +99,7 @@ def test_every_board_runs_with_nothing_wired_and_with_a_chip_on_its_usual_pins(b
     assert check({"sensor": [MPU]}, board).config["i2c"].items() >= profiles.load(board).defaults["i2c"].items()
 
 
-@pytest.mark.parametrize("path", sorted(payload.PROFILES.glob("examples/*.toml")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(profiles.PROFILES.glob("examples/*.toml")), ids=lambda path: path.name)
 def test_the_examples_fit_their_boards(path):
     load = check(path).load
     assert max(load.memory, load.time, load.link) < 1
