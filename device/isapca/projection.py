@@ -20,7 +20,9 @@ _CHUNK = 32  # rows that a board scales at a time
 def least_squares(loadings: "Any") -> "Any":
     """The k x d weights that give least-squares scores. A channel without loadings has weights of exactly zero."""
     gram = np.dot(loadings, loadings.T)
-    return np.dot(np.linalg.inv(gram + np.eye(len(gram), dtype=gram.dtype) * _RIDGE), loadings)
+    inverse = np.linalg.inv(gram + np.eye(len(gram), dtype=gram.dtype) * _RIDGE)
+    # The second term gives back what the ridge takes from the scores of components that are distinct.
+    return np.dot(inverse + np.dot(inverse, inverse) * _RIDGE, loadings)
 
 
 class ArrayProjection:

@@ -72,12 +72,12 @@ class Progress:
     def move_to(self, done: float) -> None:
         self.done = done
         if self._display:
-            self._display.update(self._task, completed=done, total=self.total)
+            self._display.update(self._display.task_ids[0], completed=done, total=self.total)
         elif time.monotonic() >= self._due and sys.stderr.isatty():
             from rich.console import Console
             from rich.progress import Progress as Display
 
             # Standard output may be carrying rows to a pipe.
             self._display = Display(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._task = self._display.add_task(self._label, total=self.total, completed=int(done))
+            self._display.add_task(self._label, total=self.total, completed=int(done))
             self._display.start()
