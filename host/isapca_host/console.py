@@ -77,7 +77,7 @@ class Progress:
             from rich.console import Console
             from rich.progress import Progress as Display
 
-            # Standard output may be carrying rows to a pipe.
-            self._display = Display(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            shared = sys.stdout.isatty()  # otherwise it may be carrying rows to a pipe
+            self._display = Display(console=Console(stderr=True), transient=True, redirect_stdout=shared)
             self._display.add_task(self._label, total=self.total, completed=int(done))
             self._display.start()
