@@ -88,6 +88,15 @@ def test_past_its_wear_the_ring_waits_for_the_next_hour_and_the_hole_is_counted(
     assert rig.host.slots[0] == 0 and rig.host.of(Gap)
 
 
+def test_a_drive_that_spreads_no_wear_gets_a_write_an_hour(tmp_path, monkeypatch):
+    monkeypatch.setattr(ring, "SPREADS_WEAR", False)
+    monkeypatch.setattr(ring, "HOURS_AHEAD", 3)
+    rig = alone(tmp_path).run(40)
+    assert rig.node.storage.read("backlog.1")["generation"] == 3
+    rig.clock.sleep(3_600_000)
+    assert rig.run(0.1).node.storage.read("backlog.0")["generation"] == 4
+
+
 def test_hosts_that_each_fetch_a_part_get_every_row_once(tmp_path):
     rig, slots = alone(tmp_path).run(100), []
     for part in range(12):

@@ -49,34 +49,40 @@ class Network:
         self._radio = open_radio(record, self._wait)
         self._relay = Relay(node.link, self._ms, node.answer)
         self.status: Table = {"connected": False, "fault": None, "time_fault": None}
-        self._row: array[float] | None = None  # the latest
-        self._slot = self._dated = self._time_due = 0
-        self._retry_ms, self._time_retry_ms = _FIRST_RETRY_MS, _FIRST_TIME_RETRY_MS
+        self._row = array("f")  # the latest, which is `_fresh` until it is published
+        self._time: int | None = None
+        self._verdict: tuple[str | None, list[str]] | None = None  # the monitor's state and its alarms, at that row
+        self._fresh = self._serving = False
+        self._dated = self._time_due = self._retry_ms = 0
+        self._time_retry_ms = _FIRST_TIME_RETRY_MS
 
     def run(self, turn: "Callable[..., None]") -> None:
-        """Never returns. `turn(True)` is told of a call that will block."""
+        """Never returns, whatever fails. `turn(True)` is told of a call that will block."""
         self._turn = turn
+        failure = None
         while True:
             try:
-                self._serving = False
+                self._radio.close()
+                if failure:
+                    self._tell("the broker is lost: " * self._serving + describe(failure))
+                failure, self._serving = None, False
+                self._pause()
                 self._radio.join()
                 self._keep_time()
                 if self._broker:
                     self._serve(self._broker)
                 self._tell(None)
             except Exception as error:
-                self._tell(("the broker is lost: " if self._serving else "") + describe(error))
-            finally:
-                self._radio.close()
-            end = after(self._ms(), self._retry_ms)
-            self._retry_ms = min(2 * self._retry_ms, _LONGEST_RETRY_MS)
-            while since(end, self._ms()) > 0:
-                self._wait()
+                failure = error
+                turn()
 
     def see(self, rows: "Rows") -> None:
-        width = len(rows.values) // rows.count
-        self._row = array("f", bytes(rows.values[-width:]))
-        self._slot = rows.slot_of(rows.count - 1)
+        node, monitor = self._node, self._node.pipeline.monitor
+        self._row = array("f", bytes(rows.values[len(rows.values) // rows.count * (rows.count - 1) :]))
+        _, _, period, _, slot, unix_ms = node.backlog.starts[-1]
+        since_ms = round((rows.slot_of(rows.count - 1) - slot) * period * 1000)
+        self._time = (unix_ms + since_ms) // 1000 if unix_ms else None
+        self._verdict, self._fresh = (monitor and monitor.status, node.alarms()), True
 
     def permit(self) -> None:
         """Raises unless the request being obeyed may change the board."""
@@ -100,7 +106,8 @@ class Network:
         self._serving = True
         radio.publish(root + ONLINE, presence.online(True), True)
         self._tell(None)
-        self._retry_ms, due, said, introduced = _FIRST_RETRY_MS, 0, None, not broker["discovery"]
+        self._retry_ms, introduced = _FIRST_RETRY_MS, not broker["discovery"]
+        due, said = 0, object()
         while True:
             radio.check()
             self._wait()
@@ -108,27 +115,28 @@ class Network:
                 data, port.outbound = port.outbound, b""
                 radio.publish(root + FROM_BOARD, data, False)
             self._keep_time()
-            if node.pipeline and not introduced:
+            if not node.pipeline:
+                self._verdict = None  # so that no old readings are left standing
+            elif not introduced:
                 introduced, sampler = True, node.pipeline.sampler
                 for topic, payload in presence.discovery(broker["discovery"], sampler.names, sampler.units):
                     radio.publish(topic, payload, True)
                     self._wait()
-            if self._row or (said != node.fault and not node.pipeline):
-                news = (
-                    (node.pipeline.monitor and node.pipeline.monitor.status, node.alarms()) if node.pipeline else None
-                )
-                if (news or node.fault) != said or since(self._ms(), due) >= 0:
-                    radio.publish(root + STATE, self._state(presence, news), True)
-                    said, due = news or node.fault, after(self._ms(), broker["every_ms"])
-                self._row = None
+            if self._verdict != said or (self._fresh and not 0 < since(due, self._ms()) <= broker["every_ms"]):
+                said, due, self._fresh = self._verdict, after(self._ms(), broker["every_ms"]), False
+                radio.publish(root + STATE, self._state(presence), True)
 
-    def _state(self, presence: Presence, news: "tuple[str | None, list[str]] | None") -> bytes:
-        """A firmware that has stopped has no `news`, and must leave no old readings standing."""
-        if not (news and self._row):
+    def _state(self, presence: Presence) -> bytes:
+        if not (self._verdict and self._node.pipeline):
             return presence.state(None, None, [], (), False)
-        _, _, period, _, slot, unix_ms = self._node.backlog.starts[-1]
-        time = (unix_ms + round((self._slot - slot) * period * 1000)) // 1000 if unix_ms else None
-        return presence.state(time, news[0], news[1], zip(self._node.pipeline.sampler.names, self._row), False)
+        monitor, alarms = self._verdict
+        return presence.state(self._time, monitor, alarms, zip(self._node.pipeline.sampler.names, self._row), False)
+
+    def _pause(self) -> None:
+        end = after(self._ms(), self._retry_ms)
+        self._retry_ms = min(2 * self._retry_ms or _FIRST_RETRY_MS, _LONGEST_RETRY_MS)
+        while since(end, self._ms()) > 0:
+            self._wait()
 
     def _keep_time(self) -> None:
         """Each start of the stream is dated at once, and then each hour."""

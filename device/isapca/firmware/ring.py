@@ -3,6 +3,7 @@
 import os
 
 from isapca.firmware.outbox import FILE_PREFIX, PIECE, SEGMENT
+from isapca.platform import SPREADS_WEAR
 from isapca.platform.clock import MASK
 from isapca.wire import frames
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 FILES = 16  # a full ring forgets one of these at a time
 BLOCK = 4096  # what a flash erases at once
 APPENDING = 2 * BLOCK  # what a write wears beside its own bytes: the file's last block, and the folder's
-HOURS_AHEAD = 24  # of wear that may be spent at once, so that a ring always fills without a hole
+HOURS_AHEAD = 24 if SPREADS_WEAR else 240  # of wear that may be spent at once, so that a ring fills without a hole
 _HOUR_MS = 3_600_000
 _WRITE = 1024  # bytes between two chances to take a row
 _SCHEMA, _LEAD = bytes((frames.SCHEMA, frames.VERSION)) + b'{"', 2  # how that frame opens, after a zero and a count
@@ -30,7 +31,9 @@ class Ring:
     begins where a host can start decoding. Positions go on from the newest file after a power cut.
 
     Every block of `space` may be erased once an hour, which a flash of 100,000 cycles bears for eleven years. Past that
-    the ring waits for the next hour. `before_deleting` is called when a host has made a file needless.
+    the ring waits for the next hour. Where every write wears the same blocks, that is one write an hour.
+
+    `before_deleting` is called when a host has made a file needless.
     """
 
     def __init__(
@@ -76,7 +79,7 @@ class Ring:
             box.lost = max(box.lost, files[0][1])
             box.release(files[0][1])
             cut = cut if files else start
-        self._wear -= end - start + APPENDING
+        self._wear -= end - start + APPENDING if SPREADS_WEAR else self.space
         if start < cut:
             self._append(start, cut)
         if cut < end:

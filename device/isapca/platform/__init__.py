@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from isapca.platform.seams import Board
 
 ON_LAPTOP = sys.implementation.name == "cpython"
+SPREADS_WEAR = sys.implementation.name != "circuitpython"  # littlefs does, and FAT does not
 # Bytes, or 0 on a laptop. Counting them takes a Pico some milliseconds.
 free_heap: "Callable[[], int]" = getattr(gc, "mem_free", int)
 # Sets the bytes allocated after which garbage is collected. Only MicroPython has this.

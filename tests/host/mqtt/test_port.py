@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack, contextmanager
 from urllib.parse import quote
 
@@ -132,6 +133,24 @@ def test_a_board_alone_is_found_with_its_alarm_also_by_a_broker_that_forgot(brok
         broker.stop()
         broker.start()
         assert_known_to_home_assistant(broker.retained(in_alarm))
+
+
+def test_a_board_whose_firmware_stops_leaves_no_readings_standing(broker):
+    def chunks():
+        yield np.ones((64, 2))
+        while not broken.is_set():
+            yield np.ones((32, 2))
+        raise OSError("the sensor is on fire")
+
+    broker.start()
+    broken = threading.Event()
+    board = VirtualBoard(chunks(), ["a", "b"], period=0.01, config={"mqtt": {"url": broker.url}})
+    with pytest.raises(OSError, match="on fire"), board.serve():
+        broker.retained(lambda topics: topics.get("isapca/virtual/state", {}).get("channels") == {"a": 1, "b": 1})
+        broken.set()
+        broker.retained(lambda topics: topics["isapca/virtual/state"]["channels"] == {})
+        with Board(board.broker_port, PATIENCE) as remote:
+            assert "on fire" in remote.info()["fault"]
 
 
 def test_a_stream_tells_of_an_alarm_from_before_it_began_and_its_last_will_of_its_death(broker):
