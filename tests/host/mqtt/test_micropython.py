@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from brokers import PASSWORD, free_port, until
 
-from isapca_host import Board, Stream, UserError, flash, read_recording
+from isapca_host import Board, Stream, UserError, doctor, flash, read_recording
 from isapca_host.cli import main
 from isapca_host.configs import profiles
 from isapca_host.configs.files import to_board
@@ -151,8 +151,9 @@ def test_every_row_arrives_once_through_absences_a_broker_restart_and_a_power_cu
     broker.start()
     folder, port, heap = tmp_path / "flash", f"{broker.url}/plant/pump", PICO_W_HEAP
     with powered(folder, config(f"{broker.url}/plant", time_server), heap):
-        until(lambda: on_flash(folder) > 6000)
-        state = broker.retained(lambda topics: "plant/pump/state" in topics)["plant/pump/state"]
+        state = broker.retained(lambda topics: topics.get("plant/pump/state", {}).get("time"))["plant/pump/state"]
+        before = on_flash(folder)
+        until(lambda: on_flash(folder) > before + 5000)
     assert YEAR_2040 <= state["time"] < YEAR_2040 + 10 * PATIENCE and state["channels"].keys() == {"n", "a", "b"}
     assert (folder / "calendar").read_text().startswith("(2040, 1, 1, 6, 0, ")
     broker.retained(lambda topics: topics.get("plant/pump/online", {}).get("online") is False)
@@ -192,6 +193,24 @@ def test_a_board_samples_on_while_its_network_and_broker_say_nothing(time_server
                 items += read_until(stream, lambda items: len(blocks_of(items)) > 15)
             items += read_until(stream, lambda new: "network_lost" in [getattr(item, "kind", "") for item in new])
     assert_every_row_once(blocks_of(items))
+
+
+def test_a_board_with_no_time_server_goes_on_and_doctor_says_so_and_names_a_refused_login(broker, tmp_path):
+    def problems(port):
+        with Board(port, PATIENCE) as board:
+            until(lambda: (status := board.info()["network"])["connected"] or status["fault"])
+        return " ".join(doctor(port).problems)
+
+    broker.start_with_password()
+    with socket.socket(type=socket.SOCK_DGRAM) as mute:
+        mute.bind(("127.0.0.1", 0))
+        for password in quote(PASSWORD, safe=""), "wrong":
+            url = f"mqtt://pump:{password}@127.0.0.1:{broker.port}"
+            with powered(tmp_path / "flash", config(url, f"127.0.0.1:{mute.getsockname()[1]}", rate=20)) as port:
+                said = problems(port)
+            assert "time server 127.0.0.1: it does not answer" in said
+            assert ("refuses its user and password" in said) == (password == "wrong")
+    assert broker.retained(lambda topics: "isapca/pump/state" in topics)["isapca/pump/state"]["time"] is None
 
 
 @pytest.mark.parametrize("authority, trusted", [("broker", True), ("stranger", False)])
