@@ -35,7 +35,7 @@ class Board:
         return data
 
     def read(self, address, register, into):
-        into[:] = self.registers[register]
+        into[:] = self.registers[register][: len(into)]
 
     def write(self, *arguments):
         if len(arguments) == 1:
