@@ -48,6 +48,7 @@ from isapca.sensors import Sampler, open_sources
 config = json.loads(CONFIG)
 hardware = open_board()
 sampler = Sampler(open_sources(config, hardware), hardware.clock, config["rate"])
+sampler.collects = False
 for rows in 3, 12:
     gc.collect()
     sampler.poll()

@@ -82,7 +82,8 @@ class Vibration(Chip):
             return 0
         elif self._filled >= self.window:
             self._analyse(now)
-            self._drain(now)  # that took half the time that the smallest FIFO lasts
+            if self._most > self.chunk:
+                self._drain(now)  # that took up to half the time that the smallest FIFO lasts
             return 0
         return 750 * self.chunk // self.sample_rate  # until three quarters of a chunk have come
 
