@@ -261,7 +261,7 @@ def _schema(payload: bytes) -> Schema:
                 and 0 < d <= MAX_CHANNELS
                 and len(entries) in (d, 2 * d)
                 and all(entries)
-                and 0 < period < 1e12
+                and 1e-300 < period < 1e12
             ):
                 texts, word = [], b""
                 for entry in entries:

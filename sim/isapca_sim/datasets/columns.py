@@ -27,7 +27,7 @@ MAYBE_TIME_NAME = re.compile(
     r"t|(?i:ts|(t|ts|ticks|uptime)_[mun]?s|uptime|millis|micros|ms|secs?|seconds"
     r"|\w+[ _](elapsed|timestamp)|time[ _]since.*)"
 )
-CLOCK_WORDS = re.compile(r"time|elapsed|stamp|clock|tick|epoch|millis|micros|x value|\b(secs?|seconds|minutes|hours)\b")
+CLOCK_WORDS = re.compile(r"time|elapsed|stamp|clock|tick|epoch|milli|micro|x value|\b([mun]?s|sec\w*|minutes|hours)\b")
 # Columns that come together, and tell of the rows without being readings: InfluxDB's, and our own.
 BOOKKEEPING = [
     ({"result", "table"}, set()),
@@ -71,7 +71,7 @@ class Columns:
             self.seconds = self.clock.read(self.sample)
             if not np.isfinite(self.seconds).any():
                 raise self.source.error(_unknown_time(self.clock.texts(self.sample, self.clock.columns)[0]))
-        self.series = series = Series(self.table, self.names, self.sample, self.skipped, self.clock)
+        self.series = series = Series(self.table, self.names, self.sample, self.skipped, self.seconds)
         self.skipped |= dict.fromkeys(series.columns, "names the channels")
         free = [i for i in range(len(self.names)) if i not in self.skipped]
         self.skipped |= {i: "another time" for i in free if i not in self._wanted and self._keeps_time(i)}

@@ -107,7 +107,7 @@ class Capture(Records):
         """Whether a line holds readings in a way that no table does."""
         stamp, arrow, text = _unstamped(line)
         pairs = [label for label, value in labelled(text.encode()) if value == value]
-        if text.startswith("{") or len(pairs) > len(re.findall(r"(?<![\w.])\d[\d.]*(?:,\d+;)?", text)) / 2:
+        if text.startswith("{") or len(pairs) > len(re.findall(r"(?<![\w.])\d[\d.]*+(?!: |=)(?:,\d+;)?", text)) / 2:
             return True
         if arrow or re.fullmatch(r"\([^()]*\)|\[[^][]*\]|<.*>|/\*.*\*/", text):
             return bool(readings(text.encode()))
@@ -124,11 +124,12 @@ class Capture(Records):
                     return {}
         line, sep = text.encode(), self._sep.encode()
         record: Record = {}
+        topic = re.match(r"([^\W\d][^\d:=,;]*?):? +\w+ *[:=]", text)  # `Gyro X: 1, Y: 2` is not `Accel X: 3, Y: 4`
         for label, value in labelled(line, sep) if ":" in text or "=" in text else ():
-            name = label.decode(errors="replace")
+            name = (f"{topic[1]} " if topic else "") + label.decode(errors="replace")
             record[name if name not in record else f"{name} {len(record) + 1}"] = value
         if any(value == value for value in record.values()):
-            return {"": float(lead[0])} | record if (lead := re.match(r"[\d]+(\.\d+)?(?=[ ,;\t])", text)) else record
+            return {"": float(lead[0])} | record if (lead := re.match(r"\d+(\.\d+)?(?=[ ,;\t])", text)) else record
         return dict(enumerate(readings(line, sep, self._width) or ()))
 
     def _records(self) -> Iterator[tuple[int, Record]]:

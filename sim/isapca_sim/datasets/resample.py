@@ -42,7 +42,8 @@ class Grid:
             for (i, name), values in zip(names.items(), file.values(cells, [*names]).T, strict=True):
                 found = []
                 for number, row in zip(numbers, firsts, strict=True):
-                    parts = tags[number] + (name,) * (len(names) > 1 or not tags[number])
+                    unnamed = not tags[number] or (file.series.value is None and tags[number][-1].isdigit())
+                    parts = tags[number] + (name,) * (len(names) > 1 or unnamed)
                     found.append(self._channels.setdefault((*map(key, parts),), len(self._channels)))
                     if found[-1] == len(self._parts):
                         unit = str(cells.columns[units[0]][row]) if units else file.units[i]

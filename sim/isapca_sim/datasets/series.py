@@ -5,15 +5,17 @@ import re
 import numpy as np
 
 from isapca_sim.datasets.cells import FAULT, is_absent, number
-from isapca_sim.datasets.clock import Clock
 from isapca_sim.datasets.names import key, matching, named
 from isapca_sim.datasets.table import Cells, Table
 
 TAG = r"(tag|sensor|point|variable|channel|signal|metric|item|field|parameter|entity) ?(name|id|path)?|name|topic"
-VALUE = r"(tag |float |numeric )?val(ue)?|reading|wert|state|payload"
+VALUE = r"(tag |float |numeric )?val(ue)?|reading|wert|payload"
 DEVICE = r"(device|node|host|board|station|logger|mote|asset|site|location|room|sensor) ?(id|name|no|number)?|id|mac"
-NUMBERED_DEVICE = r"device|node|station|.*\bid|(device|node|sensor|mote|station) ?(id|no|number)"
-QUALITY = re.compile(r"(.*?)[ .]?(?:opc ?)?(quality|status)( ?code)?")
+NUMBERED = r"device|node|station|.*\bid|(device|node|sensor|mote|station) ?(id|no|number)"
+MACHINE = (
+    r"(pump|motor|machine|unit|probe|meter|tank|line|zone|source) ?(name|no|number)?|measurement|tags"  # or a state
+)
+QUALITY = re.compile(r"(.*?)[ .]?(?:opc ?)?(quality|status|valid|\bq)( ?code)?")
 OPC_GOOD = range(192, 256)
 OPC_UA_NOT_GOOD = 1 << 30  # from here up
 
@@ -22,52 +24,65 @@ def spelt(cell: object) -> str:
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip(" \t\0")
 
 
+def _count(*columns: np.ndarray) -> int:
+    """Of distinct rows."""
+    return len(set(zip(*(column.tolist() for column in columns), strict=True))) or 1
+
+
 class Series:
     """A table may hold many series, which `columns` tell apart. If each is a tag, `value` is the column of readings."""
 
-    def __init__(self, table: Table, names: list[str], sample: Cells, skipped: dict[int, str], clock: Clock | None):
-        self._table, self._sample, by = table, sample, list(table.source.options.by)
+    def __init__(self, table: Table, names: list[str], sample: Cells, skipped: dict[int, str], seconds: np.ndarray):
+        self._table, self._names, self._seconds, by = table, names, seconds, list(table.source.options.by)
         self.tags: dict[tuple[str, ...], tuple[int, tuple[str, ...]]] = {}  # each one's number and first spelling
-        free = [i for i in range(len(names)) if skipped.get(i, "text") in ("text", "bookkeeping")]
-        texts = [i for i in free if skipped.get(i) == "text"]
-        values = sorted(set(named(names, VALUE)) & {*free}, key=lambda i: (key(names[i]) == "state", i))
-        tags = [i for i in named(names, TAG) if i in texts or (i in free and len(names) <= 4 and self._is_id(i))]
-        devices = [i for i in named(names, DEVICE) if i in texts]
-        devices += [i for i in named(names, NUMBERED_DEVICE) if i in free and i not in texts and self._is_id(i)]
+        free = [i for i in range(len(names)) if skipped.get(i, "text") == "text"]
+        texts = [i for i in free if i in skipped]
+        numbered = [i for i in named(names, f"{TAG}|{NUMBERED}|{MACHINE}") if i in free and i not in texts]
+        self._cells = {i: np.array([key(spelt(cell)) for cell in sample.columns[i]]) for i in texts + numbered}
+        numbered = [i for i in numbered if np.char.isdigit(self._cells[i]).all() and self._is_few(i)]
+        tags = [i for i in named(names, TAG) if i in texts or (i in numbered and len(names) <= 4)]
         # A device's `state` beside its readings is not the value.
-        self.value = next(
-            (i for i in values if key(names[i]) != "state" or "entity_id" in names or len(free) < 3), None
-        )
+        values = named(names, VALUE) + named(names, "state") * ("entity_id" in names or len(free) < 3)
+        self.value = next((i for i in values if i in free), None)
+        devices = [i for i in named(names, DEVICE) if i in texts] + [i for i in named(names, NUMBERED) if i in numbered]
+        devices = [i for i in devices if self._is_few(i)]
+        if "_field" in names:  # all of InfluxDB's text is tags
+            tags, devices = [names.index("_field")], texts
+        tags = tags[:1] * (self.value is not None)
+        # Beside a tag, a device that never changes does no harm: names leave out what is constant.
+        self.columns = [i for i in devices if i not in (self.value, *tags) and (tags or self._varies(i))] + tags
+        for i in texts + numbered:
+            if i not in (self.value, *self.columns) and self._is_few(i) and self._splits(i, i in texts):
+                self.columns.insert(len(self.columns) - len(tags), i)
         if by:
-            found = [] if by == ["none"] else matching(by, names, f"{table.source.name}: --by")
-        elif tags and self.value is not None:
-            found = [*(texts if "_field" in names else devices), *tags[:1]]
-        else:
-            found = [i for i in devices if self._varies(i)] or [i for i in texts if clock and self._in_turn(i, clock)][
-                :1
-            ]
-        self.columns = [i for i in dict.fromkeys(found[::-1]) if i != self.value][::-1]
+            self.columns = [] if by == ["none"] else matching(by, names, f"{table.source.name}: --by")
         self.value = self.value if self.columns and (tags or len(free) <= len(self.columns) + 1) else None
-        if self.columns and not clock:
+        if self.columns and not len(seconds):
             remedy = "name the time with --time, or read the lines as they come with --by none"
             raise table.source.error(f"{names[self.columns[-1]]!r} names several series, which need times: {remedy}")
 
-    def _is_id(self, i: int) -> bool:
-        cells = [*map(spelt, self._sample.columns[i])]
-        return all(map(str.isdigit, cells)) and len(set(cells)) <= len(cells) / 2
+    def _is_few(self, i: int) -> bool:
+        return len(set(self._cells[i])) < 0.7 * len(self._cells[i])
 
     def _varies(self, i: int) -> bool:
-        first = {key(spelt(self._sample.columns[i][0]))}
-        return any({key(spelt(cell)) for cell in set(cells.columns[i])} - first for cells in self._table)
+        first = {self._cells[i][0]}
+        return any({key(spelt(cell)) for cell in set(cells.columns[i])} != first for cells in self._table)
 
-    def _in_turn(self, i: int, clock: Clock) -> bool:
-        """Whatever its name: its few values take turns, or the times come round again for each."""
-        tags, stamps = self._sample.columns[i], clock.texts(self._sample, clock.columns)
-        count = len(set(tags))
-        if not 1 < count < 0.7 * len(tags):
+    def _splits(self, i: int, text: bool) -> bool:
+        """Whether the rows show that this column parts series which those found so far do not."""
+        cells, others = self._cells[i], [self._cells[j] for j in self.columns]
+        machine = re.fullmatch(f"{TAG}|{MACHINE}", key(self._names[i]))
+        if (
+            not len(self._seconds)
+            or QUALITY.fullmatch(key(self._names[i]))
+            or _count(cells, *others) == _count(*others)
+        ):
             return False
-        turns = len(tags) >= 4 * count and np.mean(tags[count:] == tags[:-count]) > 0.8 < np.mean(tags[1:] != tags[:-1])
-        return turns or len(set(stamps)) / 0.7 < len(tags) < len(set(zip(stamps, tags, strict=True))) / 0.99
+        count, changes, back = len(set(cells)), cells[1:] != cells[:-1], np.diff(self._seconds) < 0
+        in_turn = len(cells) >= 4 * count and np.mean(cells[count:] == cells[:-count]) > 0.8 < changes.mean()
+        same_times = _count(self._seconds, *others) / 0.7 < len(cells) < _count(self._seconds, cells, *others) / 0.99
+        one_after_another = (changes == back).all()
+        return in_turn or same_times or one_after_another or bool(text and machine and changes.mean() > 0.3)
 
     def numbers(self, cells: Cells) -> np.ndarray:
         """Each row's series. A tag is the same in any letter case."""
@@ -116,7 +131,9 @@ class Quality:
     def _is_good(self, i: int, cell: str, line: int) -> bool:
         code, codes = _code(cell), self._codes[i]
         if good := self._source.options.good:
-            return key(cell) in (key(spelt(word)) for word in good)
+            return any(
+                key(cell) == key(word) or (code is not None and code == _code(word)) for word in map(spelt, good)
+            )
         if code is None:
             return not (FAULT.match(cell) or key(cell).startswith(("uncertain", "questionable")))
         if code >= OPC_UA_NOT_GOOD or codes & {*OPC_GOOD}:

@@ -28,6 +28,8 @@ def open_text(source: Source) -> Table:
     rows = [line for line in rows if re.search(r"\d", line) and not line.startswith("#")][-10:]
     if sum(bool(LIBSVM.fullmatch(line)) for line in rows) > len(rows) / 2:
         return Libsvm(source)
+    if rows and all(re.fullmatch(r"\w\S* \S+=\S+ \d{10,19}", line) for line in rows):
+        raise source.error("this is InfluxDB's line protocol: export the data as CSV, as `influx query --raw` does")
     if sum(Capture.fits(line[:2000], source.options.sep) for line in rows) > len(rows) / 2:
         return Capture(source, [*lines.values()])
     try:

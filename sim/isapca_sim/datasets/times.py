@@ -27,6 +27,7 @@ TIME_NAME = re.compile(
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
     rf"(\w{{3,9}},? )?(\d{{1,4}}([-/._])\d\d?\3\d{{1,4}}|\d\d?[-. ]*{MONTH}[-, ]*\d{{2,4}}|{MONTH} +\d\d?,? \d{{4}}"
+    rf"|{MONTH} +\d\d? [\d:]{{8}}( \w+)? \d{{4}}"
     r"|(19|20)\d\d[01]\d[0-3]\d(?=[-T _]\d|\d{6}$))",
     re.I,
 )

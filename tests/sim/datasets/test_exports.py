@@ -45,6 +45,8 @@ CAPTURES = {
     "python logging": (text("{t},000 ({a}, {b}, {c})"), NUMBERED, NOON),
     "comma, labels": (text("{t},tank={a},duct={b},flow={c}"), NAMES, NOON),
     "labels": (text("tank:{a},duct:{b},flow:{c}", BOOT), NAMES, None),
+    "topics": (text("Accel X: {a}, Y: {b}\nGyro X: {c}"), ["Accel X", "Accel Y", "Gyro X"], None),
+    "numbered labels": (text("Temp 1: {a}, Temp 2: {b}, Temp 3: {c}"), ["Temp 1", "Temp 2", "Temp 3"], None),
     "plotter": (text(">tank:{a}\n>duct:{b}\n>flow:{c}"), NAMES, None),
     "time as a label": (text("t={s} tank={a} duct={b} flow={c}"), NAMES, 0),
     "tuples": (text("({a}, {b}, {c})", "MPY: soft reboot\n"), NUMBERED, None),
@@ -75,6 +77,8 @@ HEAD = "time,tank,duct,flow\n"
 TABLES = {
     "colons": (text("{t:%Y/%m/%d %T}::000,{a},{b},{c}", HEAD), NAMES, NOON),
     "unpadded": (text("{a}, {b}, {c}, 2024/6/12 - 12:{t.minute}:{t.second}", "tank, duct, flow, at\n"), NAMES, NOON),
+    "ctime": (text("{t:%a %b %d %T %Y},{a},{b},{c}", HEAD), NAMES, NOON),
+    "an id for each row": (text("x{i}f,{t},{a},{b},{c}", "id," + HEAD), NAMES, NOON),
     "dots": (text("{t:%Y.%m.%d.%H.%M.%S},{a},{b},{c}", ",tank,duct,flow\n"), NAMES, NOON),
     "file names": (text("{t:%F_%H-%M-%S},{a},{b},{c}", HEAD), NAMES, NOON),
     "packed": (text("{t:%Y%m%d%H%M%S},{a},{b},{c}", HEAD), NAMES, NOON),
@@ -155,7 +159,7 @@ def test_tables_are_not_taken_for_captures(load):
     assert load(text("{t},{a},mode=2", "time,tank,note\n"))[0].names == ["tank"]
 
 
-@pytest.mark.parametrize("column, ids", [("device", "pq"), ("node_id", "37"), ("unit", "pq")])
+@pytest.mark.parametrize("column, ids", [("device", "pq"), ("node_id", "37"), ("rig", "pq"), ("pump", "12")])
 def test_devices_that_take_turns_at_their_own_times(load, column, ids):
     content = f"time,{column},t1,rh\n" + "".join(f"{5 * i},{ids[i % 2]},{100 * (i % 2) + i},7\n" for i in range(20))
     dataset, rows = load(content)
@@ -167,6 +171,23 @@ def test_devices_that_take_turns_at_their_own_times(load, column, ids):
 def test_a_tag_that_several_devices_have_gets_their_names(load):
     rows = "".join(f",,0,2024-06-12T12:00:0{i}Z,{i},t,rig,{host}\n" for host in "pq" for i in range(5))
     assert load(",result,table,_time,_value,_field,_measurement,cell\n" + rows)[0].names == ["p t", "q t"]
+
+
+@pytest.mark.parametrize(
+    "header, rows",
+    [
+        ("time,rig,x", [(10 * (i % 9) + i // 9, "pq"[i // 9], i) for i in range(18)]),
+        ("time,pump,x", [(i, device, i) for i, device in enumerate("ppqpqqqpqpp")]),
+    ],
+)
+def test_devices_one_after_another_or_in_no_order(load, header, rows):
+    assert load(header + "".join("\n{},{},{}".format(*row) for row in rows))[0].names == ["p", "q"]
+
+
+def test_a_device_and_a_quantity_name_a_channel_together(load):
+    rows = "".join(f"{i // 4},{'pq'[i % 2]},{'th'[i // 2 % 2]},{i % 4}\n" for i in range(16))
+    dataset, read = load("time,device,kind,value\n" + rows)
+    assert (dataset.names, read.values[0].tolist()) == (["p h", "p t", "q h", "q t"], [2, 0, 3, 1])
 
 
 def test_a_state_that_changes_now_and_then_names_no_series(load):
@@ -255,6 +276,8 @@ def test_only_a_unit_is_taken_for_one(load, header, names, units):
         ("a\tb\n5\t6\n7\t8\n".encode("utf-16"), "--encoding utf-16", [5, 6]),
         ("log\na,b\n9.5,5,6\n7.5,7,8\n", "--skip-lines 2", [9.5, 5, 6]),
         ("a;b\n800;1\n1.200;2\n2.400;3\n", "--decimal ,", [800, 1]),
+        ("a;b\n0;1\n1.200;2\n2.400;3\n", "--decimal ,", [0, 1]),
+        ("Zeit;a\n13.03.2024;1.200\n14.03.2024;2.400\n", "--decimal ,", [1200]),
         ("time,a\n24-03-10 10:00,4\n24-03-10 10:01,3\n", "--dates ymd", [4]),
         ("time,a\n24/03/10 10:00,4\n24/03/10 10:01,3\n", "--dates ymd", [4]),
         ("time,a\n2024-03-10 10h00,4\n2024-03-10 10h01,3\n", "--time none", [4]),
