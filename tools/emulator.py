@@ -26,6 +26,8 @@ from tools import flash_image, install
 
 # The tests that need the emulator run on each of these.
 IMAGES = [image for image in os.environ.get("ISAPCA_IMAGES", "").split(os.pathsep) if image]
+# The emulated computer never ejects CircuitPython's drive, and never writes to it either. This file stands for that.
+EJECTED = {"boot.py": b"import storage\nstorage.disable_usb_drive()\n"}
 
 
 class Chip(Protocol):

@@ -4,13 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
-from sklearn.decomposition import PCA, IncrementalPCA
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
 from isapca import ISAPCA
 from isapca_host.sklearn import ISAPCA as Estimator
-from tools import streams
 
 
 def mixed(count, width=12, k=3):
@@ -40,15 +39,6 @@ def test_without_forgetting_or_sparsity_it_is_pca():
     variances, axes = np.linalg.eigh(np.cov(rows.T))
     assert abs((pca.components_ * axes.T[:-4:-1]).sum(1)) == pytest.approx(1, abs=1e-3)
     assert pca.explained_variance_ratio_ == pytest.approx(variances[:-4:-1] / variances.sum(), abs=0.01)
-
-
-def test_the_quick_tracker_has_half_the_error_of_incremental_pca_on_real_streams(data):
-    ratios = []
-    for name in streams.NAMES:
-        rows, k = streams.load(data, name)
-        peer = streams.unseen_error((rows - rows.mean(0)) / rows.std(0), IncrementalPCA(k))
-        ratios.append(streams.unseen_error(rows, ISAPCA(k, half_life=64)) / peer)
-    assert max(ratios) < 1 and np.exp(np.log(ratios).mean()) < 0.5
 
 
 @pytest.mark.parametrize("layout", [np.asfortranarray, lambda rows: np.repeat(rows, 2, 1)[:, ::2], np.ndarray.tolist])

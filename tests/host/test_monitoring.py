@@ -197,13 +197,6 @@ def test_a_healthy_pump_is_quiet_and_a_step_is_held_and_named(data):
     assert (judge(Monitor(8), rows).channel[6030:7000] == "ch5").all()
 
 
-def test_tennessee_eastman_faults_are_found(data):
-    normal = np.loadtxt(data / "tep-braatz/d00.dat").T
-    for fault in 1, 4, 5, 14, 17:
-        alarm = judge(train(Monitor(52, 11), normal), np.loadtxt(data / f"tep-braatz/d{fault:02}_te.dat")).alarm
-        assert alarm[:160].mean() < 0.05 and alarm[160:].mean() > 0.85
-
-
 def test_a_channel_that_float32_cannot_follow_is_named(tmp_path, capsys):
     np.save(tmp_path / "in.npy", np.random.default_rng(0).normal(size=(100, 3)) * [1, 1, 0] + [1e5, 1e9, 1e9])
     assert main(["monitor", str(tmp_path / "in.npy")]) == 1

@@ -1,7 +1,6 @@
 """`main.py` on real MicroPython: the unix port, and an emulated Pico for each image in ISAPCA_IMAGES."""
 
 import json
-import os
 import re
 import time
 from contextlib import closing, contextmanager
@@ -16,11 +15,11 @@ from isapca_host.provision.scripts import bench
 from isapca_host.stream import ports
 from tools import flash_image, runtimes
 from tools.benchmarks import soak
-from tools.emulator import Emulator
+from tools.emulator import EJECTED, IMAGES, Emulator
 from tools.unix_board import UnixBoard
 
 PATIENCE = 300
-images = pytest.mark.parametrize("image", [*filter(None, os.environ.get("ISAPCA_IMAGES", "").split(os.pathsep))])
+images = pytest.mark.parametrize("image", IMAGES)
 
 # A file named "break" has `read` make the firmware raise once. `hang` stops for good after 35 s at 5 Hz.
 DRIVER = b"""
@@ -129,9 +128,10 @@ def test_the_bench_times_every_stage_of_a_watching_board():
 
 
 @contextmanager
-def pico(image, config):
+def pico(image, config, ejected=False):
     emulator = Emulator(image)
-    emulator.load(files(config, runtimes.library_for(emulator)) | {"code.py": payload.MAIN.read_bytes()})
+    program = {"code.py": payload.MAIN.read_bytes()} | (EJECTED if ejected and emulator.circuitpython else {})
+    emulator.load(files(config, runtimes.library_for(emulator)) | program)
     with emulator:
         yield emulator
 
@@ -145,16 +145,22 @@ def wait(emulator, seconds):
 
 @images
 def test_a_pico_keeps_its_rows_for_a_late_host_and_its_state_over_a_power_cut(image):
-    with pico(image, {"rate": 40, "monitor": {"commission": 256}, "sensor": [WAVES]}) as emulator:
+    with pico(image, {"rate": 40, "monitor": {"commission": 256}, "sensor": [WAVES]}, ejected=True) as emulator:
         wait(emulator, 25 if emulator.circuitpython else 10)
         with Board(emulator.port, PATIENCE) as board:
             assert until(board, "Block").slots[0] == 0 and not board.health.lost_rows
-            if fault := board.info()["storage_fault"]:
-                assert emulator.circuitpython and "eject" in fault
-                return
+            assert board.info()["storage_fault"] is None
             emulator.restart()
             assert isinstance(until(board, "restart"), Gap)
             assert board.info()["monitor"] != "commissioning" and board.pull_model().n_samples_seen_ >= 256
+
+
+@pytest.mark.parametrize("image", [image for image in IMAGES if Emulator(image).circuitpython])
+def test_circuitpython_says_to_eject_a_drive_that_it_cannot_save_to(image):
+    with pico(image, {"rate": 40, "monitor": {"commission": 256}, "sensor": [WAVES]}) as emulator:
+        wait(emulator, 25)
+        with Board(emulator.port, PATIENCE) as board:
+            assert until(board, "Block") and "eject" in board.info()["storage_fault"]
 
 
 @images

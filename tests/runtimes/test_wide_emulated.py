@@ -14,18 +14,17 @@ from isapca_host.stream.board import Board
 from isapca_sim.chips import SimulatedHardware
 from tools import runtimes
 from tools.benchmarks.sensors import wiring
-from tools.emulator import IMAGES, Emulator
+from tools.emulator import EJECTED, IMAGES, Emulator
 
 CIRCUITPYTHON = "circuitpython-rp2040"
 UART = {"type": "lines", "baud": 115200, "tx": 8, "rx": 9}
-# The emulated computer never ejects CircuitPython's drive, and never writes to it either.
-EJECTED = b"import storage\nstorage.disable_usb_drive()\n"
 
 
 def widest(profile, monitor=True):
     """The config with the most channels that the laptop passes for this board, with room to turn max_error on."""
+    pins = {"tx": 17, "rx": 16} if profile == "esp32" else {}  # its 8 and 9 lead to the flash
     for width in range(128, 0, -4):
-        sensor = UART | {"channels": [f"x{i}" for i in range(width)]}
+        sensor = UART | pins | {"channels": [f"x{i}" for i in range(width)]}
         config = {"rate": 10, "monitor": {"enabled": monitor, "commission": 256}, "sensor": [sensor]}
         with suppress(UserError):
             check_config(config | {"max_error": 0.5}, profile)
@@ -33,11 +32,16 @@ def widest(profile, monitor=True):
 
 
 @pytest.mark.parametrize(
-    "profile, monitor, least",
-    [("pico", True, 100), ("pico", False, 128), (CIRCUITPYTHON, True, 24), (CIRCUITPYTHON, False, 52)],
+    "profile, words",
+    [("pico", "a Pico holds #"), (CIRCUITPYTHON, "# under CircuitPython"), ("esp32", "ESP32 an estimated #")],
 )
-def test_the_laptop_passes_what_the_manual_promises(profile, monitor, least):
-    assert len(widest(profile, monitor).channels) >= least
+def test_the_laptop_passes_as_many_channels_as_the_readme_says(claimed, profile, words):
+    assert len(widest(profile).channels) >= claimed(words).figure
+
+
+@pytest.mark.parametrize("profile, least", [("pico", 128), (CIRCUITPYTHON, 52)])
+def test_it_passes_more_without_the_monitor(profile, least):
+    assert len(widest(profile, False).channels) >= least
 
 
 def blocks(board, count):
@@ -58,7 +62,7 @@ def test_it_watches_saves_gives_its_loadings_and_takes_settings(image, monitor):
     print(fit)
     pico = Emulator(image, **wiring(SimulatedHardware(config)))
     main = payload.MAIN.read_bytes()
-    own = {"code.py": main, "boot.py": EJECTED} if pico.circuitpython else {"main.py": main}
+    own = {"code.py": main} | EJECTED if pico.circuitpython else {"main.py": main}
     pico.load(runtimes.library_for(pico) | own | settings_files(config))
     with pico, Board(pico.port, 600) as board:
         assert blocks(board, 290 // min(21, config.get("batch_size", 32)))[-1].state != "commissioning"

@@ -39,18 +39,24 @@ def planted(rows: np.ndarray, kind: str, seed: int) -> tuple[np.ndarray, list[tu
     return faulty, ends
 
 
+def nuisance(usual: np.ndarray) -> tuple[float, float]:
+    """Of the blame on a healthy stream: the second half's share in alarm, and its alarms in 10,000 rows."""
+    alarm = (usual >= 0)[len(usual) // 2 - 1 :]
+    return alarm[1:].mean(), 1e4 * (alarm[1:] > alarm[:-1]).mean()
+
+
+def caught(blame: Blame, rows: np.ndarray, usual: np.ndarray, kind: str, seeds: int = 3) -> float:
+    """The share of planted faults whose channel is named, where the healthy stream's blame, `usual`, does not."""
+    found = []
+    for faulty, ends in (planted(rows, kind, seed) for seed in range(seeds)):
+        named = blame(faulty) if ends else usual
+        found += [((named[end] == i) & (usual[end] != i)).mean() >= 0.5 for i, end in ends]
+    return float(np.mean(found)) if found else np.nan
+
+
 def measure(blame: Blame, rows: np.ndarray) -> np.ndarray:
-    """The second half's share in alarm and alarms in 10,000 rows, and then the share of each kind of fault caught."""
     usual = blame(rows)
-    alarm = (usual >= 0)[len(rows) // 2 - 1 :]
-    figures = [alarm[1:].mean(), 1e4 * (alarm[1:] > alarm[:-1]).mean()]
-    for kind in KINDS:
-        caught = []
-        for faulty, ends in (planted(rows, kind, seed) for seed in range(3)):
-            named = blame(faulty) if ends else usual
-            caught += [((named[end] == i) & (usual[end] != i)).mean() >= 0.5 for i, end in ends]
-        figures.append(np.mean(caught) if caught else np.nan)
-    return np.array(figures)
+    return np.array([*nuisance(usual), *(caught(blame, rows, usual, kind) for kind in KINDS)])
 
 
 def _confirmed(excess: np.ndarray, culprit: np.ndarray) -> np.ndarray:

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isapca.wire import bounded, frames, writer
+from isapca.wire import frames
 from isapca_host import read_recording, replay
 from isapca_host.cli import main
-from isapca_host.decoder import Decoder, jit
+from isapca_host.decoder import Decoder
 from isapca_host.decoder.frames import unstuff
 from isapca_host.items import Block
 from isapca_host.storage.recording import Recorder
@@ -135,20 +135,6 @@ def test_auto_loses_nothing_of_a_channel_without_noise(trip):
     assert (sent.values == whole).all() and len(sent.wire) < whole.size
     meter = (123_456.7 + 0.1 * time)[:, None]
     assert abs(trip(meter, 1, "auto").values - meter).max() < 0.05
-
-
-@pytest.fixture
-def compile_loops(monkeypatch):
-    pytest.importorskip("numba")
-
-    def turn_on():
-        for module, name in (bounded, "encode"), (writer, "_code"):
-            monkeypatch.setattr(module, name, getattr(module, name))  # so that they are put back
-        monkeypatch.setattr(jit, "WORTHWHILE", 0)
-        jit._load.cache_clear()
-        assert jit.reader()
-
-    return turn_on
 
 
 def test_the_compiled_loops_give_the_same_bytes_and_values(trip, compile_loops):

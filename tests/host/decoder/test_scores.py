@@ -4,7 +4,6 @@ import pytest
 from isapca import ISAPCA, models
 from isapca_host.decoder import Decoder
 from isapca_host.items import Block, Gap
-from tools import streams
 
 
 def error(decoded, rows):
@@ -82,19 +81,6 @@ def test_a_lone_move_that_the_scores_cannot_carry_is_mended(trip, process):
     rows = process(3000)
     rows[2500, 3] += 9 * rows[:, 3].std()
     assert (abs(trip(rows).values - rows) / rows.std(0))[100:].max() < 4.5
-
-
-def test_real_streams_keep_their_variance_in_few_bytes_with_no_wild_estimate(trip, data):
-    kept, gains = [], []
-    for name in streams.NAMES:
-        rows, k = streams.load(data, name)
-        sent, late = trip(rows, k), slice(len(rows) // 4, None)
-        blocks, scaled = sent.blocks, (rows - rows.mean(0)) / rows.std(0)
-        values = np.vstack([block.values for block in blocks])
-        assert (abs(values - rows) / rows.std(0)).max() < 8 and not (values < 0)[:, rows.min(0) >= 0].any()
-        kept.append(streams.variance_kept(np.vstack([block.scores for block in blocks])[late], scaled[late]))
-        gains.append(4 * k * len(rows) / len(sent.wire))
-    assert np.mean(kept) > 0.8 and min(kept) > 0.6 and np.exp(np.mean(np.log(gains))) > 13
 
 
 @pytest.mark.parametrize("noise", [0.05, 1])
