@@ -27,6 +27,7 @@ from tools import runtimes
 from tools.install import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDES = "try-your-data.md", "first-alarm.md", "leave-it-running.md"  # test_guides.py follows these
 PORT = re.compile(r"\bPORT\b|/dev/(?:ttyACM|pts/)\d+")
 # These need a REPL and pins, a broker or the real datasets. Each has tests of its own, and here is only parsed.
 OUT_OF_REACH = re.compile(r"isapca (flash(?!.* --check)|doctor --out|bench|paper|stream .*mqtt)|isapca_host\.flash\(")
@@ -108,7 +109,7 @@ def desk(samples, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
 
 
-@pages(lambda page: commands(page) or fenced(page, "python"))
+@pages(lambda page: page.name not in GUIDES and (commands(page) or fenced(page, "python")))
 def test_the_commands_and_then_the_python_examples_run_in_order(page, desk, monkeypatch, capsys):
     run_commands(page, monkeypatch, capsys)
     run_examples(page)

@@ -123,7 +123,7 @@ def run(args: argparse.Namespace) -> None:
         if table:
             stack.enter_context(removed_on_bad_data(args.out, table.close))
         for chunk, verdicts in _verdicts(monitor, dataset, first, args.statistics):
-            for event in verdicts.events:
+            for event in sorted(verdicts.events, key=lambda event: event["slot"]):
                 _tell(event, chunk.times, result, dataset.dated, args.json)
             result["rows"] += len(chunk.values)
             result["watched_rows"] += int(verdicts.watched.sum())
