@@ -56,10 +56,18 @@ def _virtual(info: Table) -> bool:
 def _check_hardware(config: Table, info: Table) -> None:
     # Flashing names the profile that it has checked the pins against.
     profile = profiles.load(config["board"]) if config.get("board") in profiles.names() else None
-    load, allowed = fit.check_as_it_is(config, profile).load, 1.0
+    load, before = fit.check_as_it_is(config, profile).load, None
     with suppress(UserError):
-        # A board that was flashed with --force, or has more memory than its profile, has shown what it can hold.
-        if (before := fit.check_as_it_is(info["config"], profile).load) and not info["fault"]:
-            allowed = max(allowed, before.memory)
-    if load and load.memory > allowed and (info["heap_free"] or 0) < _PLENTY_BYTES:
+        before = None if info["fault"] else fit.check_as_it_is(info["config"], profile).load
+    if not load:
+        return
+    # A board that was flashed with --force, or is better than its profile, has shown what it can hold.
+    before = before or fit.Load(0, 0, 0)
+    if load.memory > max(1, before.memory) and (info["heap_free"] or 0) < _PLENTY_BYTES:
         raise UserError(f"that would need about {load.memory:.0%} of the board's memory, so nothing was changed")
+    for part, share, held in ("time", load.time, before.time), ("link", load.link, before.link):
+        if share > max(1, held):
+            raise UserError(
+                f"that would need about {share:.0%} of the board's {part} and cost rows, so nothing was changed. "
+                "To try it anyway, edit the config and run `isapca flash --force`"
+            )

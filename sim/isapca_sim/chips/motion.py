@@ -115,7 +115,7 @@ class Adxl345(_Motion):
     def encode(self, g: NDArray[np.float64]) -> NDArray[np.int16]:
         form = self.registers[0x31]
         bits = 10 + (form & 3 if form & 0x08 else 0)
-        counts = words(g / 0.004 / 2 ** (10 + (form & 3) - bits), "<i2", 1 << bits - 1)
+        counts = words(g * 256 / 2 ** (10 + (form & 3) - bits), "<i2", 1 << bits - 1)
         return counts << 16 - bits if form & 0x04 else counts
 
 

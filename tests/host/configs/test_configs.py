@@ -5,6 +5,7 @@ import pytest
 
 from isapca_host import check_config as check
 from isapca_host.configs import profiles
+from isapca_host.configs.changing import checked_change
 from isapca_host.configs.files import load_config, save_config, to_board
 from isapca_host.errors import UserError
 from isapca_sim.config.keys import KEYS
@@ -150,3 +151,13 @@ def test_force_overrides_estimates_but_not_mistakes():
     assert check({"sensor": [lines(0, 1, 100)], "rate": 1000}, "pico", force=True).load.time > 1
     with pytest.raises(UserError):
         check({"sensor": [lines(0, 5)]}, "pico", force=True)
+
+
+def test_set_refuses_a_rate_that_would_cost_rows_unless_the_board_runs_at_more():
+    def info(rate):
+        config = {"board": "pico", "rate": rate, "sensor": [{"type": "mpu6050"}]}
+        return {"config": config, "runtime": "micropython", "fault": None, "heap_free": 50_000}
+
+    with pytest.raises(UserError, match="of the board's time"):
+        checked_change({"rate": 1000}, info(20))
+    assert checked_change({"rate": 50}, info(20)) and checked_change({"rate": 900}, info(1000))

@@ -220,7 +220,8 @@ def test_adxl345(bench, step, share):
     row, rig = bench({"type": "adxl345", "range": 2 << step}, accel=accel)
     theirs = ADXL345(rig.bus)
     theirs.range = step
-    assert row == pytest.approx(theirs.acceleration) and row == pytest.approx(accel, abs=0.02)
+    rounded = 0.004 * 256  # their 4 mg for a count, where a g is 256 counts
+    assert row * rounded == pytest.approx(theirs.acceleration) and row == pytest.approx(accel, abs=0.02)
 
 
 @ACROSS
