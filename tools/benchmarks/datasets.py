@@ -25,6 +25,10 @@ def main() -> None:
         "decimal-commas.csv": lambda path: gaps.to_csv(path, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M"),
         "words.csv": lambda path: gaps.to_csv(path, na_rep="Bad"),
         "long.csv": lambda path: dated[: ROWS // 10].melt(var_name="tag", ignore_index=False).to_csv(path),
+        "rows.jsonl": lambda path: dated.reset_index().to_json(path, orient="records", lines=True, date_format="iso"),
+        "capture.txt": lambda path: path.write_text(
+            dated.to_csv(header=False, date_format="%H:%M:%S.000 -> ").replace(" ,", " ")
+        ),
         "table.parquet": dated.to_parquet,
         "array.npy": lambda path: np.save(path, frame.to_numpy()),
     }

@@ -45,24 +45,29 @@ class Arrays(Table):
 
 
 class Npy(Arrays):
+    """numpy's map checks the file. The rows are read piece by piece, since a map's pages count as resident memory."""
+
     def _open(self) -> int:
-        array = self._map()
-        fields = array.dtype.names
+        array = np.load(self.source.path, mmap_mode="r")
+        self._start, self._dtype, fields = array.offset, array.dtype, array.dtype.names
+        array = array[:, None] if array.ndim == 1 else array
+        array = array.T if self.source.options.transpose else array
         if array.ndim != 2 or not (array[:1].size == 1 if fields else array.dtype.kind in "fiub"):
             raise ValueError(f"expected rows x channels of numbers, and found {array.shape} of {array.dtype}")
-        self.names = list(fields or [""] * array.shape[1])
+        self._width, self._by_column = array.shape[1], not array.flags.c_contiguous
+        self.names = list(fields or [""] * self._width)
         return len(array)
 
-    def _map(self) -> np.ndarray:
-        """Each chunk has a map of its own, since the pages of a map count as resident memory."""
-        array = np.load(self.source.path, mmap_mode="r")
-        array = array[:, None] if array.ndim == 1 else array
-        return array.T if self.source.options.transpose else array
-
     def _read(self, step: int) -> Iterator[np.ndarray | list[np.ndarray]]:
-        for start in range(0, self._rows, step):
-            part = np.asarray(self._map()[start : start + step]).T
-            yield [part[field].reshape(part.size) for field in part.dtype.names or ()] or part
+        with self.source.path.open("rb") as file:
+            for start in range(0, self._rows, step):
+                shape = min(step, self._rows - start), self._width
+                part = np.empty(shape, self._dtype, "F" if self._by_column else "C")
+                for j, run in enumerate(part.T if self._by_column else [part]):
+                    first = j * self._rows + start if self._by_column else start * self._width
+                    file.seek(self._start + first * part.itemsize)
+                    file.readinto(run.view(np.uint8).data)
+                yield [part[field].reshape(len(part)) for field in part.dtype.names or ()] or part.T
 
 
 class Npz(Arrays):

@@ -68,6 +68,7 @@ class Clock:
         if options.zone and not self._local:
             self.source.remark("--zone is not used, since these times are not local dates")
 
+    @np.errstate(all="ignore")
     def _scale(self, i: int) -> tuple[float, int | None]:
         """For a time given as a number: seconds per unit, and the number at Unix time 0 if it is a date."""
         name, values = self._names[i], self._numbers(i, self._sample, quiet=True)
@@ -97,6 +98,7 @@ class Clock:
         parts = (cells.columns[i].tolist() for i in columns)
         return [" ".join(str(cell).removesuffix(".0") for cell in row) for row in zip(*parts, strict=True)]
 
+    @np.errstate(all="ignore")
     def read(self, cells: Cells) -> np.ndarray:
         """Seconds as they are written, or NaN."""
         if self._formatted:

@@ -56,11 +56,11 @@ def find_separator(lines: list[str]) -> str:
     """The first separator that sets about as much apart, in numbers and times, as any other does."""
     if declared := re.fullmatch(r'"?sep=([^"\n])"?\s*', lines[0]):
         return declared[1]
-    lines = [line[:2000] for line in lines if re.search(r"\d", line) and not line.startswith("#")]
-    plain = [line for line in lines if not line[0].isalpha()]  # and so no message
     digits = {}
     for sep in "\t;|, ":
-        rows = [row for _, row in split(plain if len(plain) > len(lines) / 3 else lines, sep)][-30:]
+        rows = [row for _, row in split((line[:2000] for line in lines), sep) if re.search(r"\d", "".join(row))]
+        plain = [row for row in rows if not re.match(r"#|[^\W\d]", row[0])]  # and so no comment or message
+        rows = (plain if len(plain) > len(rows) / 3 else rows)[-30:]
         # A cell that only starts with a date has no more of it than a date's length.
         cells = [cell[:20] for row in rows for cell in row if kind_of(cell.strip()) in ("number", "time")]
         digits[sep] = (sum(len(row) > 1 for row in rows) > len(rows) / 2) * (1 + sum(map(len, cells)))

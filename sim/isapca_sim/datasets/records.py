@@ -168,11 +168,14 @@ class Libsvm(Records):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self._survey()
+        self._ends = {1}
+        for _, line in source.lines():
+            indices = [*map(int, re.findall(r"\s(\d{1,9}):", line.partition("#")[0]))]
+            self._ends = {min(*self._ends, *indices, 1), max(*self._ends, *indices, 1)}
 
     def span(self, others: Iterable["Libsvm"]) -> None:
         """Takes every index that any of the files may have."""
-        indices = [1, *(int(key) for table in others for key in table.keys if key != "label")]
+        indices = [index for table in others for index in table._ends]
         self.source.check_width(max(indices))
         self.keys = ["label", *range(min(indices), max(indices) + 1)]
         self.names = ["label", *(f"ch{index}" for index in self.keys[1:])]

@@ -33,8 +33,6 @@ class Grid:
         self._store.execute("create table readings (channel integer, time real, value real)")
 
     def add(self, file: Columns, names: dict[int, str]) -> None:
-        """A tag's value holds until its next. A table's holds until its next row is overdue, so an outage is a gap."""
-        lifetime = np.inf if file.series.columns else 1.5 * (usual_step(file.seconds) or 0)
         units = named(file.names, "(eng ?)?units?|uom|unit of measurement") if file.series.value is not None else []
         for cells, times, series in file.rows(resampled=True):
             tags = [tag for _, tag in file.series.tags.values()]
@@ -49,7 +47,7 @@ class Grid:
                         unit = str(cells.columns[units[0]][row]) if units else file.units[i]
                         self.units.append("" if is_absent(unit) and units else file.source.legible(unit))
                         self._parts.append(parts)
-                        self._lifetimes.append(lifetime)
+                        self._lifetimes.append(_lifetime(file, times[series == number]))
                 channels = np.array(found)[places]
                 self.heard.update(np.unique(channels[~np.isnan(values)]).tolist())
                 readings = zip(channels.tolist(), times.tolist(), values.tolist(), strict=True)
@@ -109,6 +107,15 @@ class Grid:
                 f"{names[j]!r} reaches {value:g} just before {when}, but no row shows it: it is over in less than "
                 f"a step of {self._period:g} s. Give a shorter --resample"
             )
+
+
+def _lifetime(file: Columns, times: np.ndarray) -> float:
+    """A value that is logged on change holds until the next. A regular one lapses, so that an outage stays a gap."""
+    step = usual_step(times) or 0
+    if not file.series.columns:
+        return 1.5 * step
+    regular = step and len(file.sensors) > 1 and np.mean(abs(abs(np.diff(times)) - step) < step / 4) > 0.8
+    return 2 * step if regular else np.inf
 
 
 class _Excursions:

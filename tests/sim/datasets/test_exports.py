@@ -114,6 +114,7 @@ LONG = {
     + "sun,up,2024-06-12T12:00:00Z",
     "influx": long(INFLUX_ROW, INFLUX),
     "influx, a header each": re.sub("(?=,,0.*12:00:00Z)", "\n" + INFLUX, long(INFLUX_ROW, "")),
+    "notes with line ends": long('{tag},{t},{v},"one\ntwo"', "tag,time,value,note\n"),
     "mqtt": long("{t},{tag},{v}", "received,topic,payload\n", False),
     "described": long("{tag},the {tag} probe,hall,{t},{v},Good", "Tag,Description,Location,Time,Value,Status\n"),
     "any name": long("{t},{tag},{v}", "when,what,level\n", False),
@@ -182,6 +183,11 @@ def test_a_tag_that_several_devices_have_gets_their_names(load):
 )
 def test_devices_one_after_another_or_in_no_order(load, header, rows):
     assert load(header + "".join("\n{},{},{}".format(*row) for row in rows))[0].names == ["p", "q"]
+
+
+def test_a_device_that_falls_silent_is_missing(load):
+    rows = "".join(f"{i},{device},{i % 5},1\n" for i in range(20) for device in "pq" if device == "p" or i < 10)
+    assert np.isnan(load("time,device,x,y\n" + rows)[1].values[:, 2]).tolist() == [False] * 12 + [True] * 8
 
 
 def test_a_device_and_a_quantity_name_a_channel_together(load):

@@ -289,6 +289,11 @@ def test_npy(load, monkeypatch, array, pack):
     np.testing.assert_array_equal(load(pack(npy(array)), transpose=True)[1].values, array.T)
 
 
+def test_npy_of_records(load):
+    dataset, rows = load(npy(np.rec.fromarrays([TIMES.astype("M8[s]"), *VALUES.T], names="at,a,b,c")))
+    assert (dataset.names, rows.times.tolist(), rows.values.tolist()) == ([*"abc"], TIMES.tolist(), VALUES.tolist())
+
+
 def test_broken_npy_is_refused(load):
     with pytest.raises(ValueError, match="cut short"):
         load(npy(VALUES)[:-8])
