@@ -21,7 +21,7 @@ _SLACK, _LEAST_SLACK, _SLACK_PER_SHARE = 1.5, 1.15, 3
 _OFF_CENTRE = 4.0  # an origin stays while the mean is within this many scales
 _HUGE = 1e36  # differences of larger readings may overflow
 _SAMPLE = 11  # rows that a first guess at a channel is taken from
-_MAD_TO_SIGMA = 1.48  # for Gaussian noise
+_QUARTILES = 1.35  # standard deviations between those of Gaussian noise
 
 # Strays earn credit, and at 1 they are believed. The further out and the stiller they are, the longer that takes.
 _MOST_CREDIT = 1 / 8  # so that a shorter burst is never believed
@@ -84,17 +84,17 @@ class Scaler:
         """A missing reading counts as the mean of its channel's other readings in the block."""
         out, saturated, self.missing = kernels.current().scale(rows, self.origin, self.scale, self.offset, out)
         if saturated or self.strays:
-            self.strays = self._find(out, saturated)
+            self.strays = self._find(out, saturated, rows.count)
         if self.missing:
             kernels.current().fill(out, self.missing, MISSING)
         return out
 
-    def _find(self, block: "Stack", channels: "list[int]") -> "dict[int, Sequence[int]]":
+    def _find(self, block: "Stack", channels: "list[int]", rows: int) -> "dict[int, Sequence[int]]":
         strays: dict[int, Sequence[int]] = {}
         for channel in channels:
-            far = strays[channel] = kernels.current().beyond(block, channel, LIMIT)
-            if far and far[-1] == len(far) - 1:
-                strays[channel] = range(len(far))  # at the start all are strays, and their lists would fill a board
+            # Against no scale at all, every reading is a stray.
+            far = range(rows) if self.unread[channel] else kernels.current().beyond(block, channel, LIMIT)
+            strays[channel] = range(len(far)) if far and far[-1] == len(far) - 1 else far  # lists could fill a board
             kernels.current().poll()
         return strays
 
@@ -124,11 +124,13 @@ class Scaler:
 
     def _hear(self, rows: "Rows", channel: int, age: int) -> bool:
         values: Any = rows.values
-        far = self.strays[channel]
-        far = far[:: (len(far) - 1) // _SAMPLE + 1] if far and self.unread[channel] else far
-        strays = [(row, values[row * len(self.origin) + channel]) for row in far]
-        strays = [stray for stray in strays if abs(stray[1]) < _HUGE]
-        readings = [reading for _, reading in strays]
+        far, width = self.strays[channel], len(self.origin)
+        if self.unread[channel]:
+            far = far[:: (len(far) - 1) // _SAMPLE + 1]
+        readings = [values[row * width + channel] for row in far]
+        if not sum(map(abs, readings)) < _HUGE:
+            far = [row for row, reading in zip(far, readings) if abs(reading) < _HUGE]
+            readings = [reading for reading in readings if abs(reading) < _HUGE]
         if not readings:
             return False
         if self.unread[channel]:
@@ -137,7 +139,7 @@ class Scaler:
         mean, scale, still = self.mean(channel), self.scale[channel], self._still(channel)
         claim = self.claims[channel] = self.claims.get(channel) or Claim(0.0, readings[0])
         before, least = claim.last, max(1 / (age + 2), _WAKING_CREDIT * still)  # strays that outnumber the rest win
-        for row, reading in strays:
+        for row, reading in zip(far, readings):
             distance = abs(reading - mean)
             step = claim.step(row, reading, distance)
             claim.credit += max(least, _MOST_CREDIT if still and step else self.credit(distance, scale, step))
@@ -146,7 +148,7 @@ class Scaler:
         if still and age <= _YOUNG:
             self._restart(channel, [before] + readings)
         else:
-            self.resize(channel, mean, abs(_median(readings) - mean) / _WIDENED, 1.0)
+            self.resize(channel, mean, abs(sorted(readings)[len(readings) // 2] - mean) / _WIDENED, 1.0)
         return True
 
     def credit(self, distance: float, scale: float, step: float) -> float:
@@ -154,9 +156,10 @@ class Scaler:
         return min(2 * max(scale, step) / distance, _MOST_CREDIT)
 
     def _restart(self, channel: int, readings: "list[float]") -> None:
-        middle = _median(readings)
-        spread = _MAD_TO_SIGMA * _median([abs(reading - middle) for reading in readings])
-        self.resize(channel, middle, spread, float(spread > 0))
+        readings.sort()
+        quarter = (len(readings) + 1) // 4
+        spread = (readings[-1 - quarter] - readings[quarter]) / _QUARTILES
+        self.resize(channel, readings[len(readings) // 2], spread, float(spread > 0))
         kernels.current().put(self.offset, 0, channel, 0)
         self.unread[channel] = 0
 
@@ -203,7 +206,3 @@ class Scaler:
             variance = get(self.variance, 0, channel) * gain * gain
         put(self.variance, 0, channel, variance)
         kernel.poll()
-
-
-def _median(values: "list[float]") -> float:
-    return sorted(values)[len(values) // 2]

@@ -87,8 +87,10 @@ class Sensors:
 
     def _extend_run(self, channel: int) -> None:
         watcher, value = self._watcher, self._last[channel]
-        if value - value == 0:
-            run = int(kernels.current().get(self.runs, _PRESENT, channel))
+        run = int(kernels.current().get(self.runs, _PRESENT, channel))
+        if run < GROUP:
+            self._set_longest(channel, GROUP - 1)  # a channel that moves this often has shown its steps
+        elif value - value == 0:
             self._records[channel] = value, run
             exempt = watcher.left or channel in self.constant or channel in self.stuck
             if not exempt and run >= self._patience(channel):

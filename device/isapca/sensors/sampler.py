@@ -261,13 +261,13 @@ class Sampler:
 
 
 def buffer_rows(rate: float, block_rows: int, width: int) -> int:
-    """The earlier rows, the block, and those that arrive meanwhile: half as many, or 15 ms for each, and 8 at least.
+    """The earlier rows, the block, and those that arrive meanwhile: 8 at least, and else as many as a slow block needs.
 
-    Narrow rows cost little, so they get room for a block that is slow, as a first one is on CircuitPython.
+    The slowest is a model's first. Narrow rows cost little, so they get room for that even on CircuitPython.
     """
     rows = max(block_rows, _USUAL_BLOCK)
-    most, seconds = (2 * rows, 0.025) if width <= _NARROW else (rows // 2, 0.015)
-    return EARLIER_ROWS + block_rows + min(most, max(8, 2 + int(seconds * rows * rate)))
+    most, seconds = (2 * rows, 0.025 * rows) if width <= _NARROW else (rows // 2, max(0.015 * rows, 0.045 * width))
+    return EARLIER_ROWS + block_rows + min(most, max(8, 2 + int(seconds * rate)))
 
 
 def _within(gaps: "Gaps", first: int, count: int) -> "Gaps":
