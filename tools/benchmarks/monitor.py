@@ -164,6 +164,7 @@ def ablate(data: Path) -> None:
         "The lean of the limits": patch.object(ranges, "LEANING", 0),
         "Wider margins in youth": patch.object(ranges, "YOUTH", 0),
         "Following a drift": patch.object(ranges, "WIDENING", 0),
+        "Quicker widening of residuals": patch.object(ranges, "HASTE", (1, 1, 1)),
         "Forgetting": patch.object(ranges, "_EPOCH", 1 << 29),
         "Learning lasting states": patch.object(alarms.Alarms, "_spent", lambda *_: 0),
         "Learning states that return": patch.object(alarms, "RETURNS", 1e9),

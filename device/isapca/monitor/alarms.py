@@ -186,13 +186,13 @@ class Alarms:
             readings = [abs(a - b) for a, b in zip(readings, readings[1:])] or [0.0]
         medians = [_median(readings[start : start + GROUP]) for start in range(0, len(readings), GROUP)]
         kernels.current().poll()
-        value = medians[-1] if why == "apart" else min(medians) if why == "low" else max(medians)
+        over = kernels.current().beyond(ranges.worst, 0, 1.0) if fresh else None
+        group = over[0] if over else ranges.groups - 1
+        row, value = GROUP * group + GROUP - 1, min(medians) if why == "low" else max(medians)
         if why == "apart":
-            scaled = kernels.current().get(watcher.series, channel, ranges.groups - 1)
+            value, scaled = medians[min(group, len(medians) - 1)], kernels.current().get(watcher.series, channel, group)
             (residual,) = ranges.in_units(signal, channel, scaled)
             low, high = (value + (edge - residual) / watcher.residuals.share(channel) for edge in (low, high))
-        over = kernels.current().beyond(ranges.worst, 0, 1.0) if fresh else None
-        row = GROUP * over[0] + GROUP - 1 if over else rows.count - 1
         alarm.raised, alarm.rows = True, rows.count - row
         watcher.tell(
             "alarm", channel, rows.slot_of(row), score=round(alarm.score, 2), why=why, value=value, expected=[low, high]

@@ -33,10 +33,11 @@ if TYPE_CHECKING:
 # For the value, the residual and the roughness: the smoothing (over 2**n groups), the margin on either side (in widths
 # of the range), the least margin (in 64ths of the channel's standard deviation), and the share of an unused range that
 # is forgotten in an epoch. A residual's range depends on the model, and forgets as that improves.
-SMOOTHING, MARGIN, FLOOR, FORGETTING = (2, 3, 4), (0.41, 0.67, 0.22), (4, 2, 4), (0.125, 0.85, 0.125)
+SMOOTHING, MARGIN, FLOOR, FORGETTING = (2, 3, 4), (0.41, 0.57, 0.22), (4, 2, 4), (0.125, 0.85, 0.125)
+HASTE = 1, 2, 1  # how fast each widens: a model lags behind a drift, which then shows in the residual as well
 LEANING = 0.95  # a value's limits lean away from its mean: the side with the long tail is where the next record will be
 
-YOUTH = 570  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
+YOUTH = 490  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
 SEASONED = 2048  # rows. Values are then smoothed twice as long, to tell a lasting shift from the usual spikes
 WIDENING = 28  # a range follows its signal within 1/28 of its age: no time scale has to be chosen
 YOUNGEST = 1024  # rows. No range widens faster than at this age
@@ -127,12 +128,14 @@ class Ranges:
 
     def learn(self, pace: float) -> bool:
         """Widens each range towards its peaks, or all the way if it is not scored. Says whether an epoch has ended."""
-        share = min(1, pace * self.widening(self.since))
+        share = pace * self.widening(self.since)
         self.epoch_left -= self.since
         self.since, ended = 0, self.epoch_left <= 0
         for signal, tuning in enumerate(self.tunings):
             forgetting = pace * FORGETTING[signal] if ended else -1
-            monitor.current().learn(self.table, signal, share if tuning[1] == SETTLING else 1, forgetting)
+            monitor.current().learn(
+                self.table, signal, min(1, share * HASTE[signal]) if tuning[1] == SETTLING else 1, forgetting
+            )
         if ended:
             self.epoch_left = max(self.age // 2, _EPOCH)
         return ended

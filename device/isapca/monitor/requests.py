@@ -3,7 +3,7 @@
 from isapca import kernels
 from isapca.kernels import FINEST
 from isapca.kernels.monitor import LEVEL, RESIDUAL, SETTLING, VALUE
-from isapca.monitor.ranges import NO_HOME
+from isapca.monitor.ranges import HASTE, NO_HOME
 from isapca.monitor.sensors import coarsest, column
 
 TYPE_CHECKING = False
@@ -48,12 +48,12 @@ def move(watcher: "Watcher", rows: "Rows") -> None:
 
 def smallest_changes(watcher: "Watcher") -> "list[float | None]":
     ranges, changes = watcher.ranges, []
-    chase = 1 if watcher.learning == "frozen" else 1 + ranges.widening(_CHASE_ROWS)
+    chase = 0 if watcher.learning == "frozen" else ranges.widening(_CHASE_ROWS)
 
     def room(signal: int, channel: int) -> float:
         low, high = ranges.limits(signal, channel)
         level = ranges.get(LEVEL + signal, channel)
-        return max(high - level, level - low) * watcher.model.scaler.scale[channel] * chase
+        return max(high - level, level - low) * watcher.model.scaler.scale[channel] * (1 + chase * HASTE[signal])
 
     for channel in range(watcher.n_channels):
         change = None
