@@ -258,7 +258,7 @@ def amplify(stack: object, at: int, factor: int, power: int, bias: int, signs: o
     """Multiplies by `factor * 2**(power - 15)`, for a 15-bit factor. The product saturates at 2**30."""
     p = ptr32(stack.data)
     spare = int(SPARE_BITS)
-    count = len(signs)
+    count = len(signs)  # type: ignore[arg-type]
     for i in range(int(count)):
         x = (p[at] << spare) >> spare
         x = (((x & 0x7FFF) * factor + 0x4000) >> 15) + (x >> 15) * factor

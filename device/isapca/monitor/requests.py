@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from isapca.monitor.watcher import Watcher
     from isapca.rows import Rows
 
-_CHASE_ROWS = 128  # a limit runs ahead of a change while that shows, as if for this long
+_CHASE_ROWS = 32  # a limit runs ahead of a change while that shows, as if for this long
 
 
 def accept(watcher: "Watcher", name: "str | None") -> None:

@@ -7,8 +7,8 @@ from isapca.models import QUICK
 from isapca_host.configs.profiles import Profile
 
 _SENSOR_CODE = 4_000  # for each type, and once more for their buses
-_MONITOR_CODE = 30_000
-_REQUEST_CODE = 7_000  # loaded by `set`, `push`, `accept` and a start from a checkpoint
+_MONITOR_CODE = 25_000
+_LATE_CODE = 9_000  # loaded by `set`, `push`, `accept`, a start from a checkpoint, and the ring on the flash
 _MACHINE_CODE = 34_000  # with bounded mode's; within 5% on every architecture
 
 
@@ -33,14 +33,14 @@ def estimate(settings: dict[str, Any], d: int, k: int, profile: Profile) -> Cost
     model = d * (50 + 4 * rows + 16 * k) + 16 * k * k
     heap = model + d * (170 + 6 * k) + watched * (_MONITOR_CODE + d * (130 + 8 * k) + model * _has_own_model(settings))
     heap += _SENSOR_CODE * (1 + len({sensor["type"] for sensor in settings.get("sensor", ())}))
-    room = _REQUEST_CODE + 4_000 + d * max(200, 32 + 12 * k)
+    room = _LATE_CODE + 4_000 + d * max(200, 32 + 12 * k)
     if profile.runtime == "circuitpython":
-        heap += 66_000 + 6_000 * bounded
+        heap += 77_000 + 6_000 * bounded
         room += 14_000 + 16 * d * rows  # ulab's temporary arrays, in a heap that nothing keeps in one piece
         block_ms = 93 + 2.2 * d + 0.5 * d * k + bounded * 0.65 * d * rows
     else:
         # An ESP32 loads bounded mode's code whether or not it is on, and holds some machine code outside its heap.
-        heap += 98_000 + 10_000 * (bounded or profile.loads_code_early) - min(profile.instruction_ram, _MACHINE_CODE)
+        heap += 101_000 + 10_000 * (bounded or profile.loads_code_early) - min(profile.instruction_ram, _MACHINE_CODE)
         block_ms = 15 + 0.1 * d + 0.02 * d * k + 0.1 * k * k + 0.0025 * d * rows
         block_ms += bounded * d * (0.03 + 0.0056 * rows)
     link_bytes = (20 + 0.1 * d * k) / rows + 0.45 * k + bounded * 0.5 * d

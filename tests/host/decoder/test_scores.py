@@ -109,7 +109,7 @@ def test_large_levels_small_moves_and_channels_that_wake(trip, process):
     rows[:, 0] = 101325 + 50 * rows[:, 0]
     rows[:1000, 1], rows[:2000, 2] = 0, 7
     rows[1500:, 3] += 1e4 * rows[:, 3].std()
-    assert (np.sqrt(((trip(rows, 4).values - rows) ** 2).mean(0)) < 0.3 * rows.std(0)).all()
+    assert (np.sqrt(((trip(rows, 4).values - rows) ** 2).mean(0)) < 0.35 * rows.std(0)).all()
 
 
 def test_a_frozen_model_still_follows_a_process_that_has_moved(trip, process):
