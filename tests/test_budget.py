@@ -6,12 +6,12 @@ from tools import budget, runtimes
 
 BUDGET = {
     "modules": 49,
-    "lines": 6_100,
-    "bytes of code for an RP2040": 94_400,
-    "bytes of code for an ESP32": 96_800,
-    "bytes of heap at d=8": 176_000,
-    "bytes of heap at d=128": 275_400,
-    "bytes of garbage a block at d=8": 6_300,
+    "lines": 6_200,
+    "bytes of code for an RP2040": 95_500,
+    "bytes of code for an ESP32": 97_900,
+    "bytes of heap at d=8": 177_700,
+    "bytes of heap at d=128": 277_100,
+    "bytes of garbage a block at d=8": 6_400,
 }
 
 

@@ -31,6 +31,7 @@ class Feeder:
 
     weights = None
     missed = late = 0
+    slowest = 1
 
     def __init__(self, chunks: Iterable[np.ndarray], names: Sequence[str], units: Sequence[str], period: float) -> None:
         self.names, self.units, self.period = list(names), list(units), period

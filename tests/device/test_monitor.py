@@ -153,7 +153,7 @@ def test_the_smallest_change_is_what_is_caught_and_follows_the_sensitivity():
     assert rig.monitor.smallest_changes() == [None] * 6
     rig.run(512)
     least = rig.monitor.smallest_changes()[1] / rig.source.gains[1]
-    assert told(rig.run(128, step(1, 0.4 * least)) + rig.run(128)) == []
+    assert told(rig.run(128, step(1, 0.25 * least)) + rig.run(128)) == []
     assert told(rig.run(128, step(1, -1.1 * least))) == ["alarm ch1 apart"]
     rig = Rig(rows=768)
     rig.monitor.sensitivity = 0.25

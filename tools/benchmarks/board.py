@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+from isapca.wire.encoder import KEY_BLOCKS
 from isapca_host.provision import benching
 from tools import device_suite, runtimes
 from tools.emulator import Emulator
@@ -36,7 +37,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.benchmarks.board", description=__doc__)
     parser.add_argument("images", nargs="+", metavar="IMAGE", help="MicroPython or CircuitPython images for the Pico")
     parser.add_argument("--kernels", choices=["arrays", "integers"], help="only this set")
-    parser.add_argument("--blocks", type=int, default=64, help="blocks to time")
+    parser.add_argument("--blocks", type=int, default=KEY_BLOCKS, help="blocks to time")
     parser.add_argument("--channels", type=int, nargs="+", help="only these of the three shapes")
     args = parser.parse_args()
     shapes = [shape for shape in SHAPES if not args.channels or shape[0] in args.channels]

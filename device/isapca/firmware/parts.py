@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     Table = dict[str, Any]
 
 _USUAL_SECONDS = 3 * 86400  # the default half-life holds a few daily cycles
+_LEAST_READINGS = 32  # of its slowest sensor, that a monitor needs to see what is normal
 _LONGEST = 1e9  # rows
 
 
@@ -65,9 +66,10 @@ def new_monitor(settings: "Table", sampler: "Any", model: "Model", state: "Table
     tuning = dict(settings["monitor"])
     if not tuning.pop("enabled", True):
         return None
-    from isapca.monitor.watcher import Watcher
+    from isapca.monitor.watcher import COMMISSION, Watcher
 
     tuning.pop("pin", None)
+    tuning.setdefault("commission", max(COMMISSION, _LEAST_READINGS * sampler.slowest))
     k = components({"k": tuning.pop("k", model.n_components)}, model.width)
     shared = k == model.n_components and model.centre is None and not (model.paper_settings or settings["frozen"])
     model = model if shared else models.create(k, model.width, usual_half_life(sampler.period), 0)

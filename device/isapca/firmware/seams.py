@@ -16,6 +16,7 @@ class RowSource(Protocol):
     slot: int
     missed: int
     late: int
+    slowest: int
     events: list[Table]
 
     @property

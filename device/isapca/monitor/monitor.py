@@ -5,7 +5,7 @@ from array import array
 from isapca import kernels, models
 from isapca.kernels.monitor import GROUP
 from isapca.matrices import flatten
-from isapca.monitor.watcher import Watcher
+from isapca.monitor.watcher import COMMISSION, Watcher
 from isapca.pca import MAX_COMPONENTS
 from isapca.pca import _require as require
 from isapca.rows import Rows
@@ -38,7 +38,7 @@ class Monitor(Watcher):
         sensitivity: float = 1.0,
         learning: str = "normal",
         half_life: "int | None" = None,
-        commission: int = 1024,
+        commission: int = COMMISSION,
         run_channel: "str | None" = None,
         run_above: float = 0.0,
         settle: int = 64,

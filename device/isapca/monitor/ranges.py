@@ -37,7 +37,7 @@ SMOOTHING, MARGIN, FLOOR, FORGETTING = (2, 3, 4), (0.41, 0.57, 0.22), (4, 2, 4),
 HASTE = 1, 2, 1  # how fast each widens: a model lags behind a drift, which then shows in the residual as well
 LEANING = 0.95  # a value's limits lean away from its mean: the side with the long tail is where the next record will be
 
-YOUTH = 490  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
+YOUTH = 510  # a range of n rows is short of the true one, so its margin is wider by YOUTH / (n + 512)
 SEASONED = 2048  # rows. Values are then smoothed twice as long, to tell a lasting shift from the usual spikes
 WIDENING = 28  # a range follows its signal within 1/28 of its age: no time scale has to be chosen
 YOUNGEST = 1024  # rows. No range widens faster than at this age

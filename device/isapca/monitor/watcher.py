@@ -46,6 +46,7 @@ COUNTS = (
 )
 ALARM = "channel why low high scale rows peak raised moved"
 
+COMMISSION = 1024  # rows
 SETTLING_ROWS = 512  # for which a new state is learned whole, unwatched
 _LEAST_COMMISSION, _LEAST_HALF_LIFE = 256, 64  # a duration can come to very few rows on a slow board
 _STEP_ROOM = 1.25  # a margin holds one step of its sensor, and not two
@@ -69,7 +70,7 @@ class Watcher:
         sensitivity: float = 1.0,
         learning: str = "normal",
         half_life: "int | None" = None,
-        commission: int = 1024,
+        commission: int = COMMISSION,
         run_channel: "str | None" = None,
         run_above: float = 0.0,
         settle: int = 64,

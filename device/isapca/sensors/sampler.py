@@ -78,6 +78,7 @@ class Sampler:
             source.values = self._row[at : at + len(source.names)]
             source.every = max(1, int(rate / source.rate + 0.5)) if source.rate else 1
             at += len(source.names)
+        self.slowest = max([max(source.every, int(rate * source.holds)) for source in sources])  # rows to a new reading
         for channel in range(width):
             self._row[channel] = NAN
 

@@ -50,6 +50,7 @@ class Source:
 
     values: "Any"  # this source's part of the row, a float32 memoryview that the sampler hands over
     background = False  # whether `service` is to be called
+    holds = 0  # seconds for which the sensor itself repeats a reading
     lead_ms = 0  # how long before a row its reading must begin
 
     def __init__(self, table: "dict[str, Any]", names: "list[str]", units: "Sequence[str] | None" = None) -> None:

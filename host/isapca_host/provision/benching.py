@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from isapca.wire.encoder import KEY_BLOCKS
 from isapca_host.configs.files import resolved
 from isapca_host.errors import UserError
 from isapca_host.provision import payload
@@ -12,7 +13,7 @@ _SECONDS = 900
 
 
 def bench(
-    port: str | None = None, channels: int = 52, k: int = 4, kernels: str | None = None, blocks: int = 32
+    port: str | None = None, channels: int = 52, k: int = 4, kernels: str | None = None, blocks: int = KEY_BLOCKS
 ) -> dict[str, Any]:
     """Microseconds per row and bytes of heap. The board's own program stops meanwhile, and is started again.
 
@@ -41,6 +42,6 @@ def settings(k: int, **more: Any) -> dict[str, Any]:
     return config | resolved(config)
 
 
-def program(channels: int, k: int, kernels: str | None = None, blocks: int = 32, **config: Any) -> str:
+def program(channels: int, k: int, kernels: str | None = None, blocks: int = KEY_BLOCKS, **config: Any) -> str:
     """What a board runs, to leave the figures in `result`."""
     return f"{payload.script('bench')}\nresult = run({channels}, {settings(k, **config)!r}, {kernels!r}, {blocks})"

@@ -20,6 +20,7 @@ _SIZES = "0_3", "0_5", "1", "2_5", "5", "10"  # micrometres
 
 class Sensor(Source):
     background = True
+    holds = 3  # in steady air
 
     def __init__(self, table: "Table", config: "Table", hardware: "Wiring") -> None:
         names = list(_MASSES) + [mass + "_cf1" for mass in _MASSES] + ["over_" + size for size in _SIZES]

@@ -18,7 +18,7 @@ _PATIENCE_MS = 12000  # two of its periods, and the tolerance of its clock
 
 
 class Sensor(Converter):
-    takes_ms = 4
+    takes_ms, holds = 4, 5
 
     def __init__(self, table: "Table", config: "Table", hardware: "Wiring") -> None:
         super().__init__(named(table), config, ["co2", "temperature", "humidity"], ("ppm", "°C", "%"))

@@ -1,6 +1,7 @@
 import argparse
 
 from isapca.models import usual_components
+from isapca.wire.encoder import KEY_BLOCKS
 from isapca_host import console
 from isapca_host.provision.benching import bench
 from isapca_host.stream import ports
@@ -14,7 +15,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--channels", type=int, default=52, metavar="D", help="default: %(default)s")
     parser.add_argument("-k", type=int, help="components (default: half the channels, at most 4)")
     parser.add_argument("--kernels", choices=["arrays", "integers"], help="in place of the board's own choice")
-    parser.add_argument("--blocks", type=int, default=32, help="blocks of 32 rows to time (default: %(default)s)")
+    parser.add_argument(
+        "--blocks", type=int, default=KEY_BLOCKS, help="blocks of 32 rows to time (default: %(default)s)"
+    )
     console.add_json(parser)
 
 

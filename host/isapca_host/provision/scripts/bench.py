@@ -22,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_WARM_ROWS = 1024
+_WARM_ROWS = 4096  # by then the model is refreshed at its lasting pace
 _NOISE = 0.2
 _PERIOD_MS = 10
 _TRIALS = 16
