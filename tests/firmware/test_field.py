@@ -59,7 +59,8 @@ def test_a_fault_with_no_host_then_a_power_cut_then_a_host_hours_later(tmp_path)
     [evidence] = [evidence for evidence in rig.host.of(Evidence) if evidence.uncertain]
     assert (evidence.values == rows.astype("f4")[evidence.slots]).all()
     # The fault was not learned: it alarms again at once, and the host hears that it lasted.
-    assert not new.uncertain and new.slot < 64 and rig.host.events("moved")
+    assert not new.uncertain and new.slot < 64
+    assert max(event.details["rows"] for event in rig.host.events("moved") + rig.host.events("alarm_end")) > 500
     assert rig.host.events("alarm_end")[0].details["cause"] == "learned"
     assert not list(tmp_path.glob("note.*"))
 
