@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from isapca.pca import ISAPCA
 
 __all__ = ["ISAPCA"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:

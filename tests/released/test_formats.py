@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cable import Rig
 
 from isapca import ISAPCA
 from isapca.firmware.settings import resolve
 from isapca.kernels.monitor import VALUE
+from isapca.monitor import Monitor
 from isapca_host import load_model, read_recording
 from isapca_host.configs.files import load_config
 from isapca_host.items import Block, Event, Evidence
@@ -61,14 +63,33 @@ def opened_checkpoint(release, scratch):
     board = VirtualBoard([], model.names, model.units, 0.05, load_config(release / "config.toml"), flash)
     pipeline = board.start(NoHost()).pipeline
     assert not list(flash.glob("*.aside"))
-    with np.load(release / "expected.npz") as expected:
-        origin, scale = expected["checkpoint/monitor.origin"], expected["checkpoint/monitor.scale"]
-    # That release kept means and variances, in a unit of four standard deviations, and not ranges.
-    ranges = pipeline.monitor.ranges
-    low, high = np.transpose([ranges.in_units(VALUE, j, *ranges.usual(VALUE, j)) for j in range(len(origin))])
-    assert (abs((low + high) / 2 - origin) < scale / 4).all()
-    assert (scale / 8 < high - low).all() and (high - low < 3 * scale).all()
-    return {"status": pipeline.monitor.status, **opened_estimator(ISAPCA.from_state(pipeline.pca.state()))}
+    ranges = opened_ranges(pipeline.monitor)
+    if release.name == "0.1.0":
+        with np.load(release / "expected.npz") as expected:
+            origin, scale = expected["checkpoint/monitor.origin"], expected["checkpoint/monitor.scale"]
+        # That release kept means and variances, in a unit of four standard deviations, and not ranges.
+        low, high = np.transpose(ranges.pop("ranges"))
+        assert (abs((low + high) / 2 - origin) < scale / 4).all()
+        assert (scale / 8 < high - low).all() and (high - low < 3 * scale).all()
+    return ranges | opened_estimator(ISAPCA.from_state(pipeline.pca.state()))
+
+
+def opened_ranges(monitor):
+    usual = [monitor.ranges.in_units(VALUE, j, *monitor.ranges.usual(VALUE, j)) for j in range(monitor.n_channels)]
+    return {"status": monitor.status, "ranges": usual}
+
+
+def opened_library_files(release):
+    monitor = Monitor(12)
+    monitor.load(release / "monitor.state")
+    return opened_ranges(monitor) | opened_estimator(ISAPCA.load(release / "model.state"))
+
+
+def opened_ring(release, scratch):
+    """The rows that waited on the flash, as the next host gets them."""
+    flash = shutil.copytree(release / "left-alone", scratch / "flash")
+    blocks = Rig(rows=np.zeros((0, 12)), storage=flash).run(5).host.of(Block)
+    return {"slots": np.concatenate([b.slots for b in blocks]), "values": np.vstack([b.values for b in blocks])}
 
 
 def check(release, name, opened):
@@ -94,6 +115,13 @@ def test_a_checkpoint(release, tmp_path):
     check(release, "checkpoint", opened_checkpoint(release, tmp_path))
 
 
+def test_what_a_program_saved_and_what_a_board_kept_on_its_flash(release, tmp_path):
+    if release.name == "0.1.0":
+        pytest.skip("that release had neither")
+    check(release, "library", opened_library_files(release))
+    check(release, "ring", opened_ring(release, tmp_path))
+
+
 def test_a_config(release):
     settings = resolve(load_config(release / "config.toml"))
     with np.load(release / "expected.npz") as expected:
@@ -106,7 +134,6 @@ def test_a_model_on_a_board(release, runtime):
     script = """
 import json
 from isapca import ISAPCA
-from isapca.kernels.monitor import VALUE
 with open("model.json") as file:
     pca = ISAPCA.from_state(json.load(file)["state"])
 print(json.dumps([[list(row) for row in pca.components_], list(pca.mean_), list(pca.scale_)]))

@@ -15,9 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--channels", type=int, default=52, metavar="D", help="default: %(default)s")
     parser.add_argument("-k", type=int, help="components (default: half the channels, at most 4)")
     parser.add_argument("--kernels", choices=["arrays", "integers"], help="in place of the board's own choice")
-    parser.add_argument(
-        "--blocks", type=int, default=KEY_BLOCKS, help="blocks of 32 rows (default: %(default)s)"
-    )
+    parser.add_argument("--blocks", type=int, default=KEY_BLOCKS, help="blocks of 32 rows (default: %(default)s)")
     console.add_json(parser)
 
 
