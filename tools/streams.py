@@ -1,4 +1,4 @@
-"""The eight public sensor streams that the figures are measured on. docs/datasets.md says where to get them."""
+"""The eight public sensor streams that the figures are measured on. docs/reproduction.md says where they are."""
 
 from functools import cache
 from pathlib import Path
