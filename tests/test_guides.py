@@ -30,7 +30,7 @@ class Reader:
 
     def __init__(self, stack, monkeypatch, capsys):
         self._stack, self._monkeypatch, self._capsys = stack, monkeypatch, capsys
-        self.printed = ""
+        self.printed, self.lit = "", []  # the times at which the LED was seen on
 
     def follow(self, guide, rows=0, fault=(0, 0)):
         self._rows, self._fault = rows, fault
@@ -64,13 +64,14 @@ class Reader:
         hardware = SimulatedHardware(config)
 
         def accel(times):
+            self.lit += [hardware.clock.seconds] * bool(hardware.machine.levels.get(config["monitor"]["pin"]))
             unbalanced = (self._fault[0] < times) & (times < self._fault[1])
             return hardware.pump.accel(times) + np.outer(unbalanced * np.sin(2 * np.pi * 25 * times), [1.5, 0, 0])
 
         hardware.bus.devices[0x68].accel = accel
         Path("flash").mkdir()
-        self.board = VirtualBoard.wired(config, hardware, storage=Path("flash").resolve())
-        port = self._stack.enter_context(self.board.serve(None))
+        board = VirtualBoard.wired(config, hardware, storage=Path("flash").resolve())
+        port = self._stack.enter_context(board.serve(None))
         self._monkeypatch.setattr(ports, "candidates", lambda: [port])
 
 
@@ -102,7 +103,7 @@ def test_try_your_data(reader):
 def test_a_first_alarm(reader):
     reader.follow("first-alarm.md", rows=4 * 460, fault=(400, 420))
     events = [line for line in reader.printed.splitlines() if "Alarm on" in line]
-    assert "too high" in events[0] and 15 in reader.board.pins and glob.glob("isapca-fan-*.rec")
+    assert "too high" in events[0] and 400 < reader.lit[0] < 410 and glob.glob("isapca-fan-*.rec")
 
 
 def test_leave_it_running(reader):
