@@ -19,7 +19,7 @@ from isapca_host.storage import files
 from isapca_host.storage.basis import FixedBasis, Rescorer
 from isapca_host.storage.modelfile import NamedModel
 from isapca_host.storage.recording import Recorder
-from isapca_host.storage.rotation import RotatingRecorder, Rotation
+from isapca_host.storage.rotation import RotatingRecorder, Rotation, part_name
 from isapca_host.stream import sharing
 from isapca_host.stream.board import Board
 from isapca_host.stream.follower import Follower
@@ -302,4 +302,5 @@ def _directories(ports: Iterable[str]) -> "list[Directory]":
 def _stamped(path: Path) -> Path:
     """Named after the first second from now that is free, so that names sort oldest first, as `decode` wants them."""
     stamps = (time.strftime("%Y%m%d-%H%M%S", time.localtime(second)) for second in itertools.count(int(time.time())))
-    return next(name for stamp in stamps if not (name := files.tagged(path, stamp)).exists())
+    names = (files.tagged(path, stamp) for stamp in stamps)
+    return next(name for name in names if not (name.exists() or part_name(name, 1).exists()))

@@ -3,6 +3,7 @@
 import itertools
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -197,6 +198,14 @@ def test_a_live_recording_rotates(tmp_path):
     )
     with pytest.raises(UserError, match="--force"):
         Stream(port, record=tmp_path / "a.rec", rotation=Rotation(500))
+
+
+def test_a_rotating_stream_that_starts_again_within_a_second_gets_a_name_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr("isapca_host.stream.stream.itertools", SimpleNamespace(count=lambda _: itertools.count(0)))
+    for _ in range(2):
+        with virtual(64).serve(None) as port, Stream(port, record=tmp_path, rotation=Rotation(10**6)) as stream:
+            assert list(stream.blocks())
+    assert len(list(tmp_path.glob("*-00001.rec"))) == 2
 
 
 def test_a_board_that_is_only_listened_to_is_recorded_and_dated(tmp_path):
