@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sep", type=_separator, help="the field separator: one character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--dates", metavar="FORM", help="how to read a date: dmy, mdy, ymd, or a form like '%%d %%b %%Y %%Hh%%M'")
-    add("--encoding", help="of text that is not UTF-8: cp1252, utf-16, gbk...")
+    add("--encoding", help="of text that is not UTF-8, UTF-16 or Windows-1252: gbk, shift_jis, cp1251...")
     add("--skip-lines", metavar="N", type=int, default=0, help="leave out the first N lines")
     add("--skip-bad-lines", action="store_true", help="leave out garbled lines instead of stopping")
 

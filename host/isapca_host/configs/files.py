@@ -13,6 +13,7 @@ from isapca_host.errors import UserError
 from isapca_host.storage import files
 from isapca_sim.config import network
 from isapca_sim.config.keys import check_keys
+from isapca_sim.encoding import decode, is_garbled
 
 MAX_BYTES = 64_000
 
@@ -24,10 +25,13 @@ def load_config(path: Path | str) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise UserError(f"{path} is too large for a config: the limit is {MAX_BYTES // 1000} kB")
     try:
-        config = tomllib.loads(content.decode("utf-8-sig"))  # Notepad may add a byte order mark
+        text, encoding = decode(content)
+        if "\0" in text or is_garbled(text, encoding):
+            raise UnicodeError
+        config = tomllib.loads(text)
         check_keys(config)
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8, which TOML asks for: save it as UTF-8") from error
+    except UnicodeError as error:
+        raise UserError(f"{path} is damaged, or in an encoding that cannot be told: save it as UTF-8") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}") from error
     except ValueError as error:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from isapca.firmware.network import RECORD_VERSION
 from isapca_sim.config import broker
+from isapca_sim.encoding import decode
 
 Table = dict[str, Any]
 
@@ -113,7 +114,7 @@ def certificates(address: broker.Address) -> Table:
 
 
 def _bodies(file: str, kind: str) -> list[str]:
-    text = Path(file).expanduser().read_text("ascii", "replace")
+    text = decode(Path(file).expanduser().read_bytes())[0]
     found = ["".join(body.split()) for label, body in _PEM.findall(text) if label.endswith(kind) and label[:3] != "ENC"]
     if not found:
         raise ValueError(f"{file} holds no {kind.lower()} that a board can read: it takes PEM with no passphrase")

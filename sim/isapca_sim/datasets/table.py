@@ -19,6 +19,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from isapca_sim.encoding import decode, is_garbled
+
 MAX_COLUMNS = 20_000
 MAX_LINE = 1 << 24
 MAX_WHOLE = 100_000_000  # characters of a text that cannot be read piece by piece
@@ -27,7 +29,7 @@ CHUNK_CELLS = 1 << 19
 CHUNK_CHARACTERS = 1 << 20
 PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
 COLOUR = re.compile(r"\x1b\[[\d;]*m")  # as a terminal's log keeps it
-ENCODINGS = "add --encoding with the file's own, such as cp1252 (Western Windows), utf-16, gbk or shift_jis"
+ENCODINGS = "add --encoding with the file's own, such as gbk, shift_jis, cp1251, cp1252, utf-8 or utf-16le"
 
 
 @dataclass
@@ -88,6 +90,7 @@ class Source:
     def __init__(self, path: str | os.PathLike, options: Options, note: Callable[[str, str], None]) -> None:
         self.name = "standard input" if path == "-" else str(path)
         self.path, self.options, self._note, self.position = Path(path), options, note, 0
+        self._encoding = ""  # unknown for as long as the text is ASCII
         if path == "-":
             self.replace(sys.stdin.buffer)
         elif self.path.is_dir():
@@ -119,7 +122,8 @@ class Source:
     def batches(self, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
         """The text's lines, many at a time, with the number of the first."""
         with self.open() as file:
-            text = io.TextIOWrapper(file, self.options.encoding or "utf-8", errors="replace")
+            encoding = self.options.encoding or self._encoding
+            text = io.TextIOWrapper(file, encoding or "latin-1", errors="replace")  # Latin-1 keeps bytes as they are
             first, blank, tell = 1, 0, self._tell
             while block := text.read(CHUNK_CHARACTERS):
                 for _ in range(100):  # a quoted cell may hold line ends
@@ -128,6 +132,10 @@ class Source:
                         raise self.error(f"a line is longer than the limit of {MAX_LINE:,} characters")
                     if not block.count('"') % 2:
                         break
+                if not (encoding or block.isascii()):
+                    self._learn_encoding(next(line for line in io.StringIO(block) if not line.isascii()))
+                    yield from self.batches(max(skip, first - 1))
+                    return
                 lines = io.StringIO(COLOUR.sub("", block.replace("\ufeff", ""))).readlines()
                 filled = [at for at, line in enumerate(lines) if line.strip(" \t\n,;\0\x1a")]
                 blank += len(lines) - len(filled)
@@ -137,6 +145,13 @@ class Source:
                 if filled and start <= filled[-1]:
                     yield first + start, lines[start : filled[-1] + 1]
                 first += len(lines)
+
+    def _learn_encoding(self, line: str) -> None:
+        """From a whole line, so that no character is cut. UTF-16 has one more byte to its line end."""
+        try:
+            _, self._encoding = decode(line.encode("latin-1") + b"\0" * (len(line) % 2))
+        except UnicodeDecodeError as error:
+            raise self.error(f"the text is damaged ({error.reason}), or else {ENCODINGS}") from error
 
     def lines(self, skip: int = 0) -> Iterator[tuple[int, str]]:
         for first, lines in self.batches(skip):
@@ -151,8 +166,8 @@ class Source:
         return text.getvalue()
 
     def legible(self, name: str) -> str:
-        if "\ufffd" in name:
-            raise self.error(f"the name {name!r} is not {self.options.encoding or 'UTF-8'}: {ENCODINGS}")
+        if "\ufffd" in name or (self._encoding and is_garbled(name, self._encoding)):
+            raise self.error(f"the name {name!r} is garbled: {ENCODINGS}")
         return name
 
     def error(self, cause: str, line: int | None = None) -> ValueError:

@@ -20,7 +20,7 @@ SUMMARY = re.compile(r"((grand |sub)?totals?|sum(me)?|gesamt|average|avg|mean|me
 def open_text(source: Source) -> Table:
     lines = _first_lines(source)
     start = "".join(lines.values())[:4000]
-    if len(re.findall("[\0-\10\ufffd]", start)) > len(start) / 5:
+    if len(re.findall("[\0-\10\16-\37\ufffd]+", start)) > len(start) / 16:  # one random byte in ten is these
         raise source.error(f"this is not text, .npy or Parquet. If it is text, {ENCODINGS}")
     rows = [line.strip() for line in lines.values() if line.strip()]
     if re.match(r'\s*(\{\s*"|\[\s*[\[{])', start) and (len(rows) < 2 or not rows[0][-1] == rows[1][-1] == "}"):

@@ -19,7 +19,7 @@ def lines(tx, rx, count=2, name="a", **more):
     return {"type": "lines", "tx": tx, "rx": rx, "channels": [f"{name}{i}" for i in range(count)], **more}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_config_reads_the_same_however_an_editor_saved_it(tmp_path, encoding, newline):
     (tmp_path / "rig.toml").write_text(TEXT, encoding, newline=newline)
@@ -35,8 +35,9 @@ def test_a_config_reads_the_same_however_an_editor_saved_it(tmp_path, encoding, 
         (b"rate = nan", "rate must be"),
         (b"rate = 'fast'", "'fast'"),
         (b"[monitor]\npinn = 1", "monitor.pinn"),
-        (TEXT.encode("cp1252"), "UTF-8"),
-        (TEXT.encode("utf-16"), "save it as UTF-8"),
+        (TEXT.replace("Kühler", "水温").encode("gbk"), "save it as UTF-8"),
+        (TEXT.encode("utf-16le"), "save it as UTF-8"),
+        (TEXT.encode("utf-16")[:-1], "save it as UTF-8"),
         (b"#" * 100_000, "too large"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

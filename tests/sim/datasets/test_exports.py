@@ -150,7 +150,7 @@ def test_what_a_capture_leaves_out_is_said(load):
     dataset, rows = load('{"a":1,"b":2}\n{"a":3,"b":4}\n{"a":5,"b\n{"b":NaN,"c":true}\n{"a":6,"b":7')
     np.testing.assert_array_equal(rows.values, [[1, 2, np.nan], [3, 4, np.nan], [np.nan, np.nan, 1]])
     assert [note.split(", ")[1][:6] for note in dataset.notes] == ["line 3", "line 5"]
-    assert load(b"\xff\xfe\x81 boot\n" + CAPTURES["arrow"][0].encode())[1].values.shape == (12, 3)
+    assert load(b"\xff\x00\x81 boot\n" + CAPTURES["arrow"][0].encode())[1].values.shape == (12, 3)
 
 
 def test_tables_are_not_taken_for_captures(load):
@@ -278,8 +278,8 @@ def test_only_a_unit_is_taken_for_one(load, header, names, units):
     "content, advice, first",
     [
         ("时间,水温\n5,6\n7,8\n".encode("gbk"), "--encoding gbk", [5, 6]),
-        ("t °C,x\n5,6\n7,8\n".encode("cp1252"), "--encoding cp1252", [5, 6]),
-        ("a\tb\n5\t6\n7\t8\n".encode("utf-16"), "--encoding utf-16", [5, 6]),
+        ("Время,Температура\n5,6\n7,8\n".encode("cp1251"), "--encoding cp1251", [5, 6]),
+        ("a\tb\n5\t6\n7\t8\n".encode("utf-16le"), "--encoding utf-16le", [5, 6]),
         ("log\na,b\n9.5,5,6\n7.5,7,8\n", "--skip-lines 2", [9.5, 5, 6]),
         ("a;b\n800;1\n1.200;2\n2.400;3\n", "--decimal ,", [800, 1]),
         ("a;b\n0;1\n1.200;2\n2.400;3\n", "--decimal ,", [0, 1]),
