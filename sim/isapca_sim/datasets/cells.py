@@ -34,6 +34,8 @@ def number(cell: str, decimal: str = ".") -> float | None:
     cell = unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-").replace("\u2019", "'")
     if BLANK.fullmatch(cell):
         return np.nan
+    if negative := re.fullmatch(r"\((\d.*)\)|(\d.*)-", cell):
+        cell = "-" + (negative[1] or negative[2])
     if GROUPED[decimal].fullmatch(cell):
         cell = re.sub(f"[^-\\d{decimal}]", "", cell)
     if re.fullmatch(f"[-+]?(\\d+[{decimal}]?\\d*|[{decimal}]\\d+)([eE][-+]?\\d+)?", cell):

@@ -81,6 +81,8 @@ VARIANTS = {
     "thousands": saved(lines(";", "{:,.2f}".format)),
     "thousands points": saved(lines(";", lambda value: f"{value:,.2f}".translate(str.maketrans(",.", ".,")))),
     "typographic minus": saved(lines(",", lambda value: repr(value).replace("-", "\u2212"))),
+    "minus as brackets": saved(lines(",", lambda value: f"({-value})" if value < 0 else repr(value))),
+    "minus at the end": saved(lines(";", lambda value: comma(abs(value)) + "-" * (value < 0))),
     "unit in cells": saved(lines(",", "{} V".format)),
     "titles": saved(["Pump 3", "Rate,60,,", "Exported,2024-03-15,,", "", *CLEAN]),
     "comment header": saved(["# logger 1.2", "# " + CLEAN[0], *CLEAN[1:]]),
