@@ -11,9 +11,13 @@ def decode(content: bytes) -> tuple[str, str]:
     return text.removeprefix("\ufeff"), encoding
 
 
+def is_unicode(encoding: str) -> bool:
+    return encoding.startswith("utf")
+
+
 def is_garbled(text: str, encoding: str) -> bool:
     """Whether `decode` has read another script as Western letters, as it does with GBK, Shift JIS or Windows-1251."""
     from ftfy.badness import is_bad
 
     # No Western word has four accented letters in a row.
-    return not encoding.startswith("utf") and bool(is_bad(text) or re.search("[^\0-\x7f]{4}", text))
+    return not is_unicode(encoding) and bool(is_bad(text) or re.search("[^\0-\x7f]{4}", text))

@@ -14,12 +14,13 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from isapca_sim.encoding import decode, is_garbled
+from isapca_sim.encoding import decode, is_garbled, is_unicode
 
 MAX_COLUMNS = 20_000
 MAX_LINE = 1 << 24
@@ -133,7 +134,7 @@ class Source:
                     if not block.count('"') % 2:
                         break
                 if not (encoding or block.isascii()):
-                    self._learn_encoding(next(line for line in io.StringIO(block) if not line.isascii()))
+                    self._learn_encoding(block)
                     yield from self.batches(max(skip, first - 1))
                     return
                 lines = io.StringIO(COLOUR.sub("", block.replace("\ufeff", ""))).readlines()
@@ -146,12 +147,14 @@ class Source:
                     yield first + start, lines[start : filled[-1] + 1]
                 first += len(lines)
 
-    def _learn_encoding(self, line: str) -> None:
-        """From a whole line, so that no character is cut. UTF-16 has one more byte to its line end."""
+    def _learn_encoding(self, block: str) -> None:
+        """From whole lines, so that no character is cut, and from several, as a serial capture may start with noise."""
+        lines = islice((line.encode("latin-1") for line in io.StringIO(block) if not line.isascii()), 50)
         try:
-            _, self._encoding = decode(line.encode("latin-1") + b"\0" * (len(line) % 2))
+            found = [decode(line + bytes(len(line) % 2))[1] for line in lines]  # UTF-16 needs an even length
         except UnicodeDecodeError as error:
             raise self.error(f"the text is damaged ({error.reason}), or else {ENCODINGS}") from error
+        self._encoding = next(filter(is_unicode, found), found[0])
 
     def lines(self, skip: int = 0) -> Iterator[tuple[int, str]]:
         for first, lines in self.batches(skip):

@@ -54,6 +54,12 @@ def test_another_script_is_refused_until_its_encoding_is_given(load, name, encod
     assert load(content, encoding=encoding, transpose=transpose)[0].names == [name, "x"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_noise_of_a_board_that_starts_up_does_not_garble_a_capture(load, encoding):
+    dataset, rows = load(b"r\x9c\xe0|\x03\n\x8cl\xfe\n" + "Kühler: 21.5°C  duct: 45%\n".encode(encoding) * 5)
+    assert (dataset.names, rows.values.tolist()) == (["Kühler", "duct"], [[21.5, 45]] * 5)
+
+
 def test_other_bytes_are_not_text(load):
     with pytest.raises(ValueError, match="this is not text"):
         load(np.random.default_rng(0).bytes(10_000))
