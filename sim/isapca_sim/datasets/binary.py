@@ -1,22 +1,25 @@
 """Typed files: .npy, .npz and Parquet."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from isapca_sim.datasets.table import CHUNK_CELLS, Cells, Source, Table
 
+# A format gives its headings, units and number of rows, and a way to read the columns so many rows at a time.
+Opened = tuple[list[str], list[str], int, Callable[[int], Iterator[np.ndarray | list[np.ndarray]]]]
+
 
 class Arrays(Table):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, open_format: Callable[[Source], Opened]) -> None:
         super().__init__(source)
         with source.open() as file:
             if not isinstance(file, io.BufferedReader):
                 source.replace(file)  # a packed file has no quick way to a given place
         with self._intact():
-            self._rows = self._open()
+            self.headings, self.units, self._rows, self._read = open_format(source)
 
     @contextmanager
     def _intact(self) -> Iterator[None]:
@@ -30,73 +33,55 @@ class Arrays(Table):
     def __iter__(self) -> Iterator[Cells]:
         done = 0
         with self._intact():
-            for columns in self._read(CHUNK_CELLS // len(self.names)) if self.names else ():
+            for columns in self._read(CHUNK_CELLS // len(self.headings)) if self.headings else ():
                 lines = done + 1 + np.arange(len(columns[0]))
                 done += len(lines)
                 self.source.position = self.source.size * done // self._rows
                 yield Cells(lines, columns if isinstance(columns, np.ndarray) else [*map(_plain, columns)])
 
-    def _open(self) -> int:
-        """Sets the names, and returns the number of rows."""
-        raise NotImplementedError
 
-    def _read(self, step: int) -> Iterator[np.ndarray | list[np.ndarray]]:
-        raise NotImplementedError
-
-
-class Npy(Arrays):
+def open_npy(source: Source) -> Opened:
     """numpy's map checks the file. The rows are read piece by piece, since a map's pages count as resident memory."""
+    mapped = np.load(source.path, mmap_mode="r")
+    array, fields = mapped[:, None] if mapped.ndim == 1 else mapped, mapped.dtype.names
+    array = array.T if source.options.transpose else array
+    if array.ndim != 2 or not (array[:1].size == 1 if fields else array.dtype.kind in "fiub"):
+        raise ValueError(f"expected rows x channels of numbers, and found {array.shape} of {array.dtype}")
+    (rows, width), by_column = array.shape, not array.flags.c_contiguous
+    offset, dtype = mapped.offset, mapped.dtype
 
-    def _open(self) -> int:
-        array = np.load(self.source.path, mmap_mode="r")
-        self._start, self._dtype, fields = array.offset, array.dtype, array.dtype.names
-        array = array[:, None] if array.ndim == 1 else array
-        array = array.T if self.source.options.transpose else array
-        if array.ndim != 2 or not (array[:1].size == 1 if fields else array.dtype.kind in "fiub"):
-            raise ValueError(f"expected rows x channels of numbers, and found {array.shape} of {array.dtype}")
-        self._width, self._by_column = array.shape[1], not array.flags.c_contiguous
-        self.names = list(fields or [""] * self._width)
-        return len(array)
-
-    def _read(self, step: int) -> Iterator[np.ndarray | list[np.ndarray]]:
-        with self.source.path.open("rb") as file:
-            for start in range(0, self._rows, step):
-                shape = min(step, self._rows - start), self._width
-                part = np.empty(shape, self._dtype, "F" if self._by_column else "C")
-                for j, run in enumerate(part.T if self._by_column else [part]):
-                    first = j * self._rows + start if self._by_column else start * self._width
-                    file.seek(self._start + first * part.itemsize)
+    def read(step: int) -> Iterator[np.ndarray | list[np.ndarray]]:
+        with source.path.open("rb") as file:
+            for start in range(0, rows, step):
+                part = np.empty((min(step, rows - start), width), dtype, "F" if by_column else "C")
+                for j, run in enumerate(part.T if by_column else [part]):
+                    file.seek(offset + part.itemsize * (j * rows + start if by_column else start * width))
                     file.readinto(run.view(np.uint8).data)
-                yield [part[field].reshape(len(part)) for field in part.dtype.names or ()] or part.T
+                yield [part[field].reshape(len(part)) for field in fields or ()] or part.T
+
+    return list(fields or [""] * width), [], rows, read
 
 
-class Npz(Arrays):
+def open_npz(source: Source) -> Opened:
     """As `isapca decode` writes it."""
-
-    def _open(self) -> int:
-        with np.load(self.source.path) as archive:
-            self.names, self.units = ["time", *archive["names"].tolist()], ["", *archive.get("units", [])]
-            self._columns = [archive["time"], *archive["values"].T]
-        return len(self._columns[0])
-
-    def _read(self, step: int) -> Iterator[list[np.ndarray]]:
-        return ([column[start : start + step] for column in self._columns] for start in range(0, self._rows, step))
+    with np.load(source.path) as archive:
+        headings, units = ["time", *archive["names"].tolist()], ["", *archive.get("units", [])]
+        columns = [archive["time"], *archive["values"].T]
+    rows = len(columns[0])
+    return headings, units, rows, lambda step: ([x[at : at + step] for x in columns] for at in range(0, rows, step))
 
 
-class Parquet(Arrays):
-    def _open(self) -> int:
-        from pyarrow import parquet
+def open_parquet(source: Source) -> Opened:
+    from pyarrow import parquet
 
-        self._file = lambda: parquet.ParquetFile(self.source.path, buffer_size=1 << 16, pre_buffer=False)
-        with self._file() as file:
-            self.names = file.schema_arrow.names
-            self.units = [(field.metadata or {}).get(b"unit", b"").decode() for field in file.schema_arrow]
-            return int(file.metadata.num_rows)
-
-    def _read(self, step: int) -> Iterator[list[np.ndarray]]:
-        with self._file() as file:
+    def read(step: int) -> Iterator[list[np.ndarray]]:
+        with parquet.ParquetFile(source.path, buffer_size=1 << 16, pre_buffer=False) as file:
             for batch in file.iter_batches(step):
                 yield [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+
+    with parquet.ParquetFile(source.path) as file:
+        units = [(field.metadata or {}).get(b"unit", b"").decode() for field in file.schema_arrow]
+        return file.schema_arrow.names, units, file.metadata.num_rows, read
 
 
 def _plain(column: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from isapca_sim.datasets.table import Table
+from isapca_sim.datasets.table import Cells, Table
 
 SWITCHES = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0}
 BLANK = re.compile(r"|-+|\?|\.|n/?a|nan|null|none", re.I)
@@ -60,31 +60,27 @@ def shared_unit(cells: Iterable[str]) -> str:
     return next((unit for unit, count in found.items() if count > 0.8 * found.total()), "")
 
 
-def numbers(
-    table: Table, column: np.ndarray, lines: np.ndarray, name: str, unit: str = "", quiet: bool = False
-) -> np.ndarray:
-    """A column as float64. Words are missing readings, but digits that fit no reading of the file are an error."""
-    if column.dtype != object:
-        return column.astype(float, copy=False)
-    cells, decimal = column.tolist(), table.decimal
-    known = table.words.get(name, set())
+def numbers(table: Table, rows: Cells, i: int, quiet: bool = False) -> np.ndarray:
+    """Column `i` as float64. Words are missing readings, but digits that fit no reading of the file are an error."""
+    if rows.columns[i].dtype != object:
+        return rows.columns[i].astype(float, copy=False)
+    cells, decimal, name = rows.columns[i].tolist(), table.decimal, table.names[i]
+    known = table.words.get(i, set())
     joined = "\0".join(["" if cell in known else cell for cell in cells] if known else cells)
     if "_" not in joined and joined.count("\0") < len(cells) and (decimal == "." or "." not in joined):
         try:
             return np.array([cell or "nan" for cell in joined.replace(decimal, ".").split("\0")], float)
         except ValueError:
             pass
-    values = {cell: number(cell.strip().removesuffix(unit), decimal) for cell in dict.fromkeys(cells)}
+    values = {cell: number(cell.strip().removesuffix(table.units[i]), decimal) for cell in dict.fromkeys(cells)}
     words = [cell for cell, value in values.items() if value is None and not quiet]
     for cell in words:
         if DIGITS.fullmatch(cell.strip()) and not table.source.options.skip_bad_lines:
             cause = f"{cell!r} in column {name!r} is not a plain number with the decimal mark {decimal!r}"
-            raise table.source.error(cause + ": see --decimal and --skip-bad-lines", lines[cells.index(cell)])
+            raise table.source.error(cause + ": see --decimal and --skip-bad-lines", rows.lines[cells.index(cell)])
     if words and len(known) < 100:
-        table.words[name] = known | set(words[:100])
+        table.words[i] = known | set(words[:100])
     if words and not known:
-        table.source.remark(
-            f"{words[0]!r} in column {name!r} is read as missing, as are other words there",
-            lines[cells.index(words[0])],
-        )
+        line = rows.lines[cells.index(words[0])]
+        table.source.remark(f"{words[0]!r} in column {name!r} is read as missing, as are other words there", line)
     return np.array([values[cell] for cell in cells], float)

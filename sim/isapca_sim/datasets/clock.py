@@ -36,9 +36,7 @@ def form_of(name: str, column: np.ndarray) -> str:
     return "date" if date.end() == len(cell) else "stamp"
 
 
-def _zone(name: str | None) -> tzinfo | None:
-    if not name:
-        return None
+def _zone(name: str) -> tzinfo:
     from dateutil import tz
 
     if not (zone := tz.gettz(name)):
@@ -49,9 +47,9 @@ def _zone(name: str | None) -> tzinfo | None:
 class Clock:
     """`columns` are one column, a date and a time of day, or the parts of a `calendar`."""
 
-    def __init__(self, table: Table, columns: list[int], names: list[str], units: list[str], sample: Cells) -> None:
-        self.table, self.source, options = table, table.source, table.source.options
-        self.columns, self._names, self._units, self._sample = columns, names, units, sample
+    def __init__(self, table: Table, columns: list[int]) -> None:
+        self.table, self.source, self.columns = table, table.source, columns
+        options, names, sample = table.source.options, table.names, table.sample
         self.order = options.dates
         self._calendar = len(columns) > 2 and names[columns[0]].lower() == "year"
         self._formatted = "%" in (options.dates or "")
@@ -63,16 +61,17 @@ class Clock:
         last = sample.columns[columns[-1]]
         offset = last.dtype.kind == "M" or re.search(r":[\d.,]+ ?(Z|(UTC|GMT)?[-+][\d:]+|UTC)$", str(last[0]).strip())
         self._local = self.dated and not offset and 0 not in origins
-        heading = re.search(r"(GMT|UTC) ?[-+]\d[\d:]*", table.names[columns[-1]] + units[columns[-1]])
-        self._zone = _zone(options.zone or (heading and heading[0].replace(" ", ""))) if self._local else None
+        heading = re.search(r"(GMT|UTC) ?[-+]\d[\d:]*", table.headings[columns[-1]] + table.units[columns[-1]])
+        zone = options.zone or (heading and heading[0].replace(" ", ""))
+        self._zone = _zone(zone) if zone and self._local else None
         if options.zone and not self._local:
             self.source.remark("--zone is not used, since these times are not local dates")
 
     @np.errstate(all="ignore")
     def _scale(self, i: int) -> tuple[float, int | None]:
         """For a time given as a number: seconds per unit, and the number at Unix time 0 if it is a date."""
-        name, values = self._names[i], self._numbers(i, self._sample, quiet=True)
-        words = [self.source.options.time_unit or "", self._units[i].lower(), *re.split("[ _/]", name.lower())]
+        name, values = self.table.names[i], numbers(self.table, self.table.sample, i, quiet=True)
+        words = [self.source.options.time_unit or "", self.table.units[i].lower(), *re.split("[ _/]", name.lower())]
         unit, typical = next((UNITS[word] for word in words if word in UNITS), None), np.fmax.reduce(values)
         if (scale := unix_scale(typical)) and unit in (None, scale):
             return scale, 0
@@ -84,27 +83,24 @@ class Clock:
             self.source.remark(f"{name!r} gives no unit and is read as seconds. If it is not, add --time-unit")
         return unit or 1, None
 
-    def _numbers(self, i: int, cells: Cells, quiet: bool = False) -> np.ndarray:
-        return numbers(self.table, cells.columns[i], cells.lines, self._names[i], self._units[i], quiet)
-
     def dates(self) -> Iterator[tuple[Source, int, str]]:
         """The line and text of every date that may have its day, its month or its year first."""
         for i in self.columns:
-            if self._forms[i] in ("date", "stamp") and times.NUMERIC_DATE.match(str(self._sample.columns[i][0])):
+            if self._forms[i] in ("date", "stamp") and times.NUMERIC_DATE.match(str(self.table.sample.columns[i][0])):
                 for cells in self.table:
                     yield from zip(repeat(self.source), cells.lines, map(str, cells.columns[i]))
 
-    def texts(self, cells: Cells, columns: list[int]) -> list[str]:
-        parts = (cells.columns[i].tolist() for i in columns)
+    def texts(self, cells: Cells, *columns: int) -> list[str]:
+        parts = (cells.columns[i].tolist() for i in columns or self.columns)
         return [" ".join(str(cell).removesuffix(".0") for cell in row) for row in zip(*parts, strict=True)]
 
     @np.errstate(all="ignore")
     def read(self, cells: Cells) -> np.ndarray:
         """Seconds as they are written, or NaN."""
         if self._formatted:
-            return np.array([times.stamp(text, self.order) for text in self.texts(cells, self.columns)])
+            return np.array([times.stamp(text, self.order) for text in self.texts(cells)])
         if self._calendar:
-            year, month, day, *rest = (self._numbers(i, cells) for i in self.columns)
+            year, month, day, *rest = (numbers(self.table, cells, i) for i in self.columns)
             months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(int).astype("M8[M]")
             seconds = months.astype("M8[s]").astype(float) + (day - 1) * DAY + 0 * year * month
             return seconds + sum(part * scale for part, scale in zip(rest, (HOUR, 60, 1), strict=False))
@@ -116,9 +112,9 @@ class Clock:
             return (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
         if i in self._scales:
             scale, origin = self._scales[i]
-            seconds = (self._numbers(i, cells, quiet=True) - (origin or 0)) * scale
+            seconds = (numbers(self.table, cells, i, quiet=True) - (origin or 0)) * scale
             return seconds.round(3) if origin else seconds  # a spreadsheet's fraction of a day is rounded
-        texts = column.tolist() if column.dtype == object else self.texts(cells, [i])
+        texts = column.tolist() if column.dtype == object else self.texts(cells, i)
         clock = self._forms[i] == "clock"
         return np.array([times.clock(text) if clock else times.stamp(text, self.order) for text in texts])
 

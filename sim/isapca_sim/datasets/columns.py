@@ -43,25 +43,24 @@ class Columns:
 
     def __init__(self, table: Table) -> None:
         self.table, self.source, self.options = table, table.source, table.source.options
-        self.source.check_width(len(table.names))
-        self.names, self.units = names_and_units(table)
-        sample = next(iter(table), None)
-        if sample is None or not self.names:
+        self.source.check_width(len(table.headings))
+        self.names, self.units = table.names, table.units = names_and_units(table)
+        first = next(iter(table), None)
+        if first is None or not self.names:
             raise self.source.error("found no rows of numbers")
-        self.rows_seen, self.sample = len(sample.lines), sample.rows(slice(2000))
+        self.sample = table.sample = first.rows(slice(2000))
         self.skipped = dict.fromkeys(self.find(self.options.drop), "dropped")
         self.labels = self.find(self.options.label, "--label")
         time = [] if list(self.options.time) == ["none"] else self.find(self.options.time, "--time")
         self._wanted = self.find(self.options.columns)
         taken = {*self.skipped, *self.labels, *time, *self._wanted}
-        found = (self._role(i, column) for i, column in enumerate(sample.columns))
-        roles = {i: role for i, role in enumerate(found) if role and i not in taken}
-        self.silent = [i for i, role in roles.items() if role == "empty" and table.names[i]]
+        roles = {i: role for i in range(len(self.names)) if (role := self._role(i, first)) and i not in taken}
+        self.silent = [i for i, role in roles.items() if role == "empty" and table.headings[i]]
         self.labels += [i for i, role in roles.items() if role == "label"]
         self.skipped |= {i: role for i, role in roles.items() if i not in self.silent}
         time = self._choose_time(time, [i for i, role in roles.items() if role == "time"])
         self.skipped |= dict.fromkeys(self.labels, "label") | dict.fromkeys(time, "time")
-        self.clock = Clock(table, time, self.names, self.units, self.sample) if time else None
+        self.clock = Clock(table, time) if time else None
 
     def settle(self, order: str) -> None:
         """Goes on from where the order of day and month is known, which another file may have shown."""
@@ -70,12 +69,13 @@ class Columns:
             self.clock.order = order
             self.seconds = self.clock.read(self.sample)
             if not np.isfinite(self.seconds).any():
-                raise self.source.error(_unknown_time(self.clock.texts(self.sample, self.clock.columns)[0]))
-        self.series = series = Series(self.table, self.names, self.sample, self.skipped, self.seconds)
+                raise self.source.error(_unknown_time(self.clock.texts(self.sample)[0]))
+        self.series = series = Series(self.table, self.skipped, self.seconds)
         self.skipped |= dict.fromkeys(series.columns, "names the channels")
         free = [i for i in range(len(self.names)) if i not in self.skipped]
-        self.skipped |= {i: "another time" for i in free if i not in self._wanted and self._keeps_time(i)}
-        self.quality = Quality(self.table, self.names, self.sample, self.skipped, series.value, self._wanted)
+        if self.clock:
+            self.skipped |= {i: "another time" for i in free if i not in self._wanted and self._keeps_time(i)}
+        self.quality = Quality(self.table, self.skipped, series.value, self._wanted)
         self.skipped |= dict.fromkeys(self.quality.columns, "quality")
         # In a long export the options choose among the channels that the tags make, and not among the columns.
         if series.value is not None:
@@ -88,11 +88,11 @@ class Columns:
 
     def find(self, patterns: Sequence[str], option: str | None = None) -> list[int]:
         """The columns that an option names, with or without their units."""
-        bare = dict(zip(self.table.names, self.names, strict=True))
+        bare = dict(zip(self.table.headings, self.names, strict=True))
         return matching([bare.get(x, x) for x in patterns], self.names, option and f"{self.source.name}: {option}")
 
-    def _role(self, i: int, column: np.ndarray) -> str | None:
-        name = self.names[i]
+    def _role(self, i: int, cells: Cells) -> str | None:
+        name, column = self.names[i], cells.columns[i]
         if LABEL_NAME.fullmatch(name):
             return "label"
         if name.startswith(("Unnamed: ", "__index")) and column.dtype.kind in "iuf":  # as pandas saves its index
@@ -101,9 +101,7 @@ class Columns:
             return "bookkeeping"
         if column.dtype == object and (role := self._role_of_text(i, column)):
             return role
-        return (
-            "time" if column.dtype.kind == "M" or times.TIME_NAME.fullmatch(name) else self._role_if_rising(i, column)
-        )
+        return "time" if column.dtype.kind == "M" or times.TIME_NAME.fullmatch(name) else self._role_if_rising(i, cells)
 
     def _role_of_text(self, i: int, column: np.ndarray) -> str | None:
         cells = [cell for cell in map(str.strip, dict.fromkeys(column.tolist())) if not is_absent(cell)][:200]
@@ -120,13 +118,13 @@ class Columns:
         self.units[i] = shared_unit(cells) or self.units[i]
         return None
 
-    def _role_if_rising(self, i: int, column: np.ndarray) -> str | None:
-        name, first = self.names[i], i == 0 and not self.table.names[i]
+    def _role_if_rising(self, i: int, cells: Cells) -> str | None:
+        name, first = self.names[i], i == 0 and not self.table.headings[i]
         unix = first or re.search("_at$|time|date|stamp|^last_|^ts$", name, re.I)
         index, timely = INDEX_NAME.fullmatch(name), MAYBE_TIME_NAME.fullmatch(name)
         if not (unix or index or timely):
             return None
-        values = numbers(self.table, column, np.arange(len(column)), name, self.units[i], quiet=True)
+        values = numbers(self.table, cells, i, quiet=True)
         steps = np.diff(values)
         # In a long export a time stands still from one tag to the next, or starts again with each.
         if not len(steps) or np.mean(steps >= 0) < 0.9 or not (steps > 0).any():
@@ -136,7 +134,7 @@ class Columns:
             return "time" if steady or (unix_scale(values[0]) and not first) else None
         # A name like `n`, or no header at all, is weak evidence: the column must then count in ones.
         heads = first and self.table.delimited
-        certain = (index and len(name) > 2) or (heads and any(self.table.names))
+        certain = (index and len(name) > 2) or (heads and any(self.table.headings))
         likely = (index and not self.units[i]) or (heads and values[0] in (0, 1))
         if steady and (values % 1 == 0).all() and (certain or (likely and np.mean(steps == 1) > 0.9)):
             return "row number"
@@ -160,32 +158,22 @@ class Columns:
         return stamps[:1] or dates + clocks or found[:1] or parts
 
     def _keeps_time(self, i: int) -> bool:
-        """Whether a column is a second clock. One whose name does not say so may be a meter, and gets only a note."""
-        name, column = self.names[i], self.sample.columns[i]
-        named = CLOCK_WORDS.search(key(name)) or self.units[i].lower() in times.UNITS
-        if len(self.seconds) < 5 or not (named or (column.dtype != object and (column[1:] > column[:-1]).all())):
+        """Whether a column is a second clock. One that only rises with the time may be a meter."""
+        named = CLOCK_WORDS.search(key(self.names[i])) or self.units[i].lower() in times.UNITS
+        values = numbers(self.table, self.sample, i, quiet=True)
+        if not (named or (unix_scale(values[0]) and (values[1:] > values[:-1]).all())):
             return False
-        values = numbers(self.table, column, self.sample.lines, name, self.units[i], quiet=True)
         known = np.isfinite(values + self.seconds)
         with np.errstate(all="ignore"):
-            fit = np.corrcoef(values[known], self.seconds[known])[0, 1] if known.sum() > 4 else 0
-        if fit > 0.99 and (named or unix_scale(values[known][0])):
-            return True
-        if fit > 1 - 1e-6 and len(values) > 100:
-            self.source.remark(
-                f"{name!r} keeps step with the time and is read as a sensor. If it is a clock, --drop it"
-            )
-        return False
+            return known.sum() > 4 and np.corrcoef(values[known], self.seconds[known])[0, 1] > 0.99
 
     def never_heard(self, names: list[str]) -> list[str]:
         """Those of the named columns that hold no number anywhere in the file."""
-        left = {name: i for i, name in enumerate(self.names) if name in names}
-        heard = {name for name, i in left.items() if i not in self.silent}
-        for cells in self.table if left.keys() - heard else ():
-            heard |= {name for name, i in left.items() if any(map(is_number, map(str, set(cells.columns[i]))))}
-            if heard == left.keys():
+        left = {i for i in self.silent if self.names[i] in names}
+        for cells in self.table if left else ():
+            if not (left := {i for i in left if not any(map(is_number, map(str, set(cells.columns[i]))))}):
                 break
-        return [name for name in names if name not in heard]
+        return [name for name in names if name not in self.names or self.names.index(name) in left]
 
     def rows(self, resampled: bool = False) -> Iterator[tuple[Cells, np.ndarray, np.ndarray]]:
         """The rows of a table that has a clock, with their times and the numbers of their series."""
@@ -195,7 +183,7 @@ class Columns:
             seconds = self.clock.read(cells)
             if not (known := abs(seconds) < (CENTURIES if self.clock.dated else 1e300)).all():
                 bad = cells.rows(~known)
-                for line, text in zip(bad.lines, self.clock.texts(bad, self.clock.columns), strict=True):
+                for line, text in zip(bad.lines, self.clock.texts(bad), strict=True):
                     if re.search(r"\d", text):
                         self.source.bad_line(f"{text!r} is not a time", line)
                     else:
@@ -210,7 +198,7 @@ class Columns:
         if isinstance(cells.columns, np.ndarray):
             values = (cells.columns if which == list(range(len(self.names))) else cells.columns[which]).T
         else:
-            read = [numbers(self.table, cells.columns[i], cells.lines, self.names[i], self.units[i]) for i in which]
+            read = [numbers(self.table, cells, i) for i in which]
             values = self.quality.mask(np.array(read).reshape(len(which), len(cells.lines)).T, cells, which)
         for code in self.options.missing:
             values = np.where(values == code, np.nan, values)

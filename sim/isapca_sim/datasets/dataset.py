@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from isapca_sim.datasets.binary import Npy, Npz, Parquet
+from isapca_sim.datasets.binary import Arrays, open_npy, open_npz, open_parquet
 from isapca_sim.datasets.columns import Columns
 from isapca_sim.datasets.names import key, matching
 from isapca_sim.datasets.records import Libsvm
@@ -21,18 +21,16 @@ from isapca_sim.datasets.text import open_text
 from isapca_sim.datasets.times import date_order, usual_step
 
 NOTES_OF_A_KIND = 3
+ARRAY_FORMATS = {rb"\x93NUMPY": open_npy, rb"PAR1": open_parquet, rb"PK\x03\x04.*names\.npy": open_npz}
 
 
 def _open_table(source: Source) -> Table:
     with source.open() as file:
         start = file.read(64)
-    if start.startswith(b"\x93NUMPY"):
-        return Npy(source)
-    if start.startswith(b"PAR1"):
-        return Parquet(source)
+    for magic, open_format in ARRAY_FORMATS.items():
+        if re.match(magic, start, re.S):
+            return Arrays(source, open_format)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        if b"names.npy" in start:
-            return Npz(source)
         raise source.error("this is a workbook or an archive: save the table as CSV, or unpack it")
     return open_text(source)
 
@@ -54,6 +52,7 @@ class Dataset:
         self.notes: list[str] = []
         self._notify, self._kinds = notify, Counter[str]()
         self._grid: Grid | None = None
+        self.period: float | None = None
         self._files = files = self._open(paths, options)
         first = files[0]
         self.size, self.position = sum(file.source.size for file in files), 0
@@ -73,20 +72,17 @@ class Dataset:
         if not self.names:
             reasons = ", ".join(f"{name} ({why})" for name, why in list(self.skipped.items())[:20])
             raise first.source.error(f"no column holds readings: {reasons}")
-        if first.table.delimited and not any(first.table.names) and len(self.names) > 4 * first.rows_seen > 40:
-            advice = (
-                "Is --transpose right for it?" if options.transpose else "If each line is a channel, add --transpose"
-            )
-            first.source.remark(f"has far more channels than rows. {advice}")
+        bare = first.table.delimited and not any(first.table.headings)
+        if bare and len(self.names) > 4 * len(first.sample.lines) > 40:
+            first.source.remark("has far more channels than rows. --transpose takes each line as a channel")
 
     def _note(self, text: str, place: str = "") -> None:
         """Each kind has its own limit, so that many notes of one kind hide none of another."""
         kind = re.sub(r"""(['"]).*\1|\d+""", "", text)[:24]
         if self._kinds[kind] < NOTES_OF_A_KIND and not any(note.startswith(place + text) for note in self.notes):
             self._kinds[kind] += 1
-            self.notes.append(
-                place + text + " (any more of this kind are not shown)" * (self._kinds[kind] == NOTES_OF_A_KIND)
-            )
+            last = self._kinds[kind] == NOTES_OF_A_KIND
+            self.notes.append(place + text + " (any more of this kind are not shown)" * last)
             if self._notify:
                 self._notify(self.notes[-1])
 
@@ -125,17 +121,13 @@ class Dataset:
         for file in self._files[1:]:
             which = _match(self.names, self.units, file.names, file.units, file.source.name, first.source.name)
             self._picks.append(which)
-            extra = [file.names[i] for i in file.sensors if i not in which and i not in file.silent]
-            if extra and not any(file.table.names):
-                raise file.source.error(f"has {len(file.names)} columns, and {first.source.name} {len(first.names)}")
-            if extra:
+            if extra := [file.names[i] for i in file.sensors if i not in which and i not in file.silent]:
+                _check_unnamed(file, first)
                 file.source.remark(f"left out {', '.join(extra)}, which the first file lacks")
 
     def _resample(self, options: Options) -> None:
         if not self.timed:
-            raise ValueError(
-                "a long export, --join and --resample need the same kind of time in every file (see --time)"
-            )
+            raise ValueError("a long export, --join and --resample need one kind of time in every file (see --time)")
         if options.resample is not None and not 0 < options.resample < np.inf:
             raise ValueError(f"--resample needs a step above 0, not {options.resample}")
         self._grid = grid = Grid(self._note, self.dated)
@@ -157,18 +149,16 @@ class Dataset:
             left = set(range(len(names))) - set(which)
             self.skipped |= {names[i]: "dropped" if i in grid.heard else "empty" for i in sorted(left)}
         self._picks, self.names, self.units = [which], [names[i] for i in which], [grid.units[i] for i in which]
-        self.period = grid.settle(options.resample) if which else None
         if which:
+            self.period = grid.settle(options.resample)
             self._note(f"resampled to a row every {self.period:g} s, each with the latest readings (see --resample)")
 
     def select(self, other: "Dataset") -> None:
         """Keeps the channels that `other` has, in its order."""
+        _check_unnamed(self._files[0], other._files[0])
         here, there = self._files[0].source.name, other._files[0].source.name
-        mine, its = self._files[0], other._files[0]
-        if not any(mine.table.names) and not any(its.table.names) and len(mine.names) != len(its.names):
-            raise ValueError(f"{here} has {len(mine.names)} unnamed columns, and {there} {len(its.names)}")
         order = _match(other.names, other.units, self.names, self.units, here, there)
-        self.skipped.update({name: f"not in {there}" for i, name in enumerate(self.names) if i not in order})
+        self.skipped |= {name: f"not in {there}" for i, name in enumerate(self.names) if i not in order}
         self._picks = [[which[i] for i in order] for which in self._picks]
         self.names, self.units = list(other.names), [self.units[i] for i in order]
 
@@ -198,6 +188,12 @@ class Dataset:
         values, times, labels = (None if any(p is None for p in parts) else np.concatenate(parts) for parts in fields)
         assert values is not None
         return Chunk(values, times, labels)
+
+
+def _check_unnamed(file: Columns, model: Columns) -> None:
+    """Columns without names match by their places, so their number must agree."""
+    if not any(file.table.headings + model.table.headings) and len(file.names) != len(model.names):
+        raise file.source.error(f"has {len(file.names)} unnamed columns, and {model.source.name} {len(model.names)}")
 
 
 def _match(

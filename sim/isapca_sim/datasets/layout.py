@@ -7,33 +7,16 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 from isapca_sim.datasets.cells import BLANK, DIGITS, is_absent, is_number
 from isapca_sim.datasets.decimals import find_decimal
 from isapca_sim.datasets.names import UNIT
-from isapca_sim.datasets.table import Source
+from isapca_sim.datasets.table import Source, Table
 from isapca_sim.datasets.times import TIME_NAME, is_time
 
 Row = list[str]
-INFLUX_ANNOTATION = re.compile("#(group|datatype|default)")
-
-
-@dataclass
-class Layout:
-    """`start` is the first row's line, and `kinds` has "number", "time", "word" or "" for each column.
-
-    With `comments`, a row may end in one more field.
-    """
-
-    sep: str
-    decimal: str
-    start: int
-    names: list[str]
-    units: list[str]
-    kinds: list[str]
-    comments: bool
+INFLUX_ANNOTATIONS = "#group", "#datatype", "#default"
 
 
 def split(lines: Iterable[str], sep: str) -> Iterator[tuple[int, Row]]:
@@ -67,29 +50,34 @@ def find_separator(lines: list[str]) -> str:
     return next(sep for sep in digits if digits[sep] >= 0.8 * max(digits.values())) if any(digits.values()) else ";"
 
 
-def find_layout(source: Source, lines: dict[int, str]) -> Layout:
-    texts, numbers = [*lines.values()], [*lines]
-    sep = source.options.sep or find_separator(texts)
-    rows = {numbers[at]: [cell.strip() for cell in row] for at, row in split(texts, sep) if "".join(row).strip()}
-    numeric = [row for row in rows.values() if any(map(is_number, row))] or [[]]
-    body = numeric[len(numeric) // 2 :]
-    source.check_width(width := Counter(map(len, body)).most_common(1)[0][0])
-    body = [row for row in body if len(row) == width][-max(5, 4000 // (width or 1)) :]
-    kinds = [Counter(filter(None, map(kind_of, column))) for column in zip(*body, strict=True)]
-    usual = [found.most_common(1)[0][0] if found else "" for found in kinds]
-    start = next((at for at, row in rows.items() if width and _is_data(row, usual)), None)
-    if start is None:
-        raise source.error("found no rows of numbers in the first 400 lines (see --skip-lines and --sep)")
-    if start == min(rows) < max(rows) and _only_looks_like_data(rows[start], body):
-        start = min(at for at in rows if at > start)
-    above = {at: _tidy(row, sep) for at, row in rows.items() if at < start and not INFLUX_ANNOTATION.fullmatch(row[0])}
-    # LabVIEW names a last column that most rows leave out.
-    comments = any(row[width:] == ["Comment"] for row in above.values())
-    names, units = _header(source, {at: row[:width] if comments else row for at, row in above.items()}, body, usual)
-    samples = _samples(source, {at: row for at, row in rows.items() if at >= start}, sep)
-    readings = [i for i, kind in enumerate(usual) if kind in ("number", "")]
-    decimal = source.options.decimal or find_decimal(source, samples, readings)
-    return Layout(sep, decimal, start, names, units, usual, comments)
+class Layout(Table):
+    """`start` is the first row's line, and `kinds` has "number", "time", "word" or "" for each column."""
+
+    delimited = True
+
+    def __init__(self, source: Source, lines: dict[int, str]) -> None:
+        super().__init__(source)
+        texts, numbers = [*lines.values()], [*lines]
+        self.sep = sep = source.options.sep or find_separator(texts)
+        rows = {numbers[at]: [cell.strip() for cell in row] for at, row in split(texts, sep) if "".join(row).strip()}
+        numeric = [row for row in rows.values() if any(map(is_number, row))] or [[]]
+        body = numeric[len(numeric) // 2 :]
+        source.check_width(width := Counter(map(len, body)).most_common(1)[0][0])
+        body = [row for row in body if len(row) == width][-max(5, 4000 // (width or 1)) :]
+        found = [Counter(filter(None, map(kind_of, column))) for column in zip(*body, strict=True)]
+        self.kinds = kinds = [max(counts, key=counts.__getitem__, default="") for counts in found]
+        if not (start := next((at for at, row in rows.items() if width and _is_data(row, kinds)), 0)):
+            raise source.error("found no rows of numbers in the first 400 lines (see --skip-lines and --sep)")
+        if start == min(rows) < max(rows) and _only_looks_like_data(rows[start], body):
+            start = [*rows][1]
+        above = {at: _tidy(row, sep) for at, row in rows.items() if at < start and row[0] not in INFLUX_ANNOTATIONS}
+        # LabVIEW names a last column that most rows leave out.
+        self.start, self.comments = start, any(row[width:] == ["Comment"] for row in above.values())
+        above = {at: row[:width] if self.comments else row for at, row in above.items()}
+        self.headings, self.units = _header(source, above, body, kinds)
+        samples = _samples(source, {at: row for at, row in rows.items() if at >= start}, sep)
+        readings = [i for i, kind in enumerate(kinds) if kind in ("number", "")]
+        self.decimal = source.options.decimal or find_decimal(source, samples, readings)
 
 
 def _is_data(row: Row, kinds: list[str]) -> bool:

@@ -40,7 +40,7 @@ def named(names: list[str], pattern: str) -> list[int]:
 
 def names_and_units(table: Table) -> tuple[list[str], list[str]]:
     """Splits `Flow (l/s)` in two, unless the brackets are all that tells two columns apart, and numbers any twins."""
-    given = [_EXTRAS.sub("", normalize("NFC", table.source.legible(name))) for name in table.names]
+    given = [_EXTRAS.sub("", normalize("NFC", table.source.legible(name))) for name in table.headings]
     given = [re.sub(" ?\uff08(.*)\uff09", r" (\1)", name) or f"ch{i}" for i, name in enumerate(given)]
     parts = [_split(name) for name in given]
     counts = Counter(stem for stem, _ in parts)

@@ -36,7 +36,7 @@ class Records(Table):
             found |= record
             self.source.check_width(len(found))
         self.keys = sorted(found, key=lambda key: key == TIME)
-        self.names = [key if isinstance(key, str) else "" for key in self.keys]
+        self.headings = [key if isinstance(key, str) else "" for key in self.keys]
 
     def __iter__(self) -> Iterator[Cells]:
         records = self._records()
@@ -100,7 +100,7 @@ class Capture(Records):
         heading, sep = split(self._heading.strip("#()[]").encode(), self._sep.encode())
         alike = sep == split(_unstamped(lines[-1])[2].encode(), self._sep.encode())[1]
         if alike and len(heading) == self._width and not re.search(r"\b\d|[:.]( |$)", self._heading):
-            self.names[: self._width] = [name.decode().strip() for name in heading]
+            self.headings[: self._width] = [name.decode().strip() for name in heading]
 
     @staticmethod
     def fits(line: str, sep: str | None) -> bool:
@@ -178,7 +178,7 @@ class Libsvm(Records):
         indices = [index for table in others for index in table._ends]
         self.source.check_width(max(indices))
         self.keys = ["label", *range(min(indices), max(indices) + 1)]
-        self.names = ["label", *(f"ch{index}" for index in self.keys[1:])]
+        self.headings = ["label", *(f"ch{index}" for index in self.keys[1:])]
 
     def _records(self) -> Iterator[tuple[int, Record]]:
         for at, line in self.source.lines():

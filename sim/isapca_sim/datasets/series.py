@@ -12,9 +12,8 @@ TAG = r"(tag|sensor|point|variable|channel|signal|metric|item|field|parameter|en
 VALUE = r"(tag |float |numeric )?val(ue)?|reading|wert|payload"
 DEVICE = r"(device|node|host|board|station|logger|mote|asset|site|location|room|sensor) ?(id|name|no|number)?|id|mac"
 NUMBERED = r"device|node|station|.*\bid|(device|node|sensor|mote|station) ?(id|no|number)"
-MACHINE = (
-    r"(pump|motor|machine|unit|probe|meter|tank|line|zone|source) ?(name|no|number)?|measurement|tags"  # or a state
-)
+# These may name a state as well as a device.
+MACHINE = r"(pump|motor|machine|unit|probe|meter|tank|line|zone|source) ?(name|no|number)?|measurement|tags"
 QUALITY = re.compile(r"(.*?)[ .]?(?:opc ?)?(quality|status|valid|\bq)( ?code)?")
 OPC_GOOD = range(192, 256)
 OPC_UA_NOT_GOOD = 1 << 30  # from here up
@@ -32,8 +31,9 @@ def _count(*columns: np.ndarray) -> int:
 class Series:
     """A table may hold many series, which `columns` tell apart. If each is a tag, `value` is the column of readings."""
 
-    def __init__(self, table: Table, names: list[str], sample: Cells, skipped: dict[int, str], seconds: np.ndarray):
-        self._table, self._names, self._seconds, by = table, names, seconds, list(table.source.options.by)
+    def __init__(self, table: Table, skipped: dict[int, str], seconds: np.ndarray) -> None:
+        self._table, self._seconds = table, seconds
+        names, sample, by = table.names, table.sample, list(table.source.options.by)
         self.tags: dict[tuple[str, ...], tuple[int, tuple[str, ...]]] = {}  # each one's number and first spelling
         free = [i for i in range(len(names)) if skipped.get(i, "text") == "text"]
         texts = [i for i in free if i in skipped]
@@ -71,18 +71,15 @@ class Series:
     def _splits(self, i: int, text: bool) -> bool:
         """Whether the rows show that this column parts series which those found so far do not."""
         cells, others = self._cells[i], [self._cells[j] for j in self.columns]
-        machine = re.fullmatch(f"{TAG}|{MACHINE}", key(self._names[i]))
-        if (
-            not len(self._seconds)
-            or QUALITY.fullmatch(key(self._names[i]))
-            or _count(cells, *others) == _count(*others)
-        ):
+        name = key(self._table.names[i])
+        if not len(self._seconds) or QUALITY.fullmatch(name) or _count(cells, *others) == _count(*others):
             return False
         count, changes, back = len(set(cells)), cells[1:] != cells[:-1], np.diff(self._seconds) < 0
         in_turn = len(cells) >= 4 * count and np.mean(cells[count:] == cells[:-count]) > 0.8 < changes.mean()
         same_times = _count(self._seconds, *others) / 0.7 < len(cells) < _count(self._seconds, cells, *others) / 0.99
         one_after_another = (changes == back).all()
-        return in_turn or same_times or one_after_another or bool(text and machine and changes.mean() > 0.3)
+        machine = text and re.fullmatch(f"{TAG}|{MACHINE}", name) and changes.mean() > 0.3
+        return bool(in_turn or same_times or one_after_another or machine)
 
     def numbers(self, cells: Cells) -> np.ndarray:
         """Each row's series. A tag is the same in any letter case."""
@@ -98,18 +95,16 @@ class Series:
 class Quality:
     """`columns` maps each column of quality codes to the one that it tells of, or to None for all."""
 
-    def __init__(
-        self, table: Table, names: list[str], sample: Cells, skipped: dict[int, str], value: int | None, kept: list[int]
-    ) -> None:
-        self._source, self._names = table.source, names
+    def __init__(self, table: Table, skipped: dict[int, str], value: int | None, kept: list[int]) -> None:
+        self._source, self._names = table.source, table.names
         self.columns: dict[int, int | None] = {}
         self._codes: dict[int, set[float]] = {}
-        places = {re.sub(r"[ .]?value$", "", key(name)): i for i, name in enumerate(names)}
-        for i, name in enumerate(names):
+        places = {re.sub(r"[ .]?value$", "", key(name)): i for i, name in enumerate(table.names)}
+        for i, name in enumerate(table.names):
             match = QUALITY.fullmatch(key(name))
             if not match or i in kept or skipped.get(i, "text") != "text" or match[1] not in ("", *places):
                 continue
-            cells = {spelt(cell) for cell in set(sample.columns[i])}
+            cells = {spelt(cell) for cell in set(table.sample.columns[i])}
             codes = {code for code in map(_code, cells) if code is not None and code < OPC_UA_NOT_GOOD}
             # Beside sensors, `quality` may be one too, and `status` the state of the machine.
             marks = (OPC_GOOD[0] in codes and len(codes) < 8) or "good" in map(key, cells) or table.source.options.good
@@ -119,32 +114,27 @@ class Quality:
     def mask(self, values: np.ndarray, cells: Cells, which: list[int]) -> np.ndarray:
         for i, target in self.columns.items():
             column = cells.columns[i].tolist()
-            firsts = dict(zip(column[::-1], cells.lines[::-1], strict=True))
-            bad = {cell for cell in dict.fromkeys(column) if not self._is_good(i, spelt(cell), firsts[cell])}
-            if bad:
-                self._source.remark(
-                    f"readings whose {self._names[i]!r} is {min(map(spelt, bad))!r} are read as missing"
-                )
+            if bad := {cell for cell in dict.fromkeys(column) if not self._is_good(i, spelt(cell))}:
+                example = min(map(spelt, bad))
+                self._source.remark(f"readings whose {self._names[i]!r} is {example!r} are read as missing")
                 values[np.ix_([cell in bad for cell in column], [target in (None, j) for j in which])] = np.nan
         return values
 
-    def _is_good(self, i: int, cell: str, line: int) -> bool:
+    def _is_good(self, i: int, cell: str) -> bool:
         code, codes = _code(cell), self._codes[i]
-        if good := self._source.options.good:
-            return any(
-                key(cell) == key(word) or (code is not None and code == _code(word)) for word in map(spelt, good)
-            )
+        if good := [*map(spelt, self._source.options.good)]:
+            return key(cell) in map(key, good) or (code is not None and code in map(_code, good))
         if code is None:
             return not (FAULT.match(cell) or key(cell).startswith(("uncertain", "questionable")))
         if code >= OPC_UA_NOT_GOOD or codes & {*OPC_GOOD}:
             return code in OPC_GOOD
         if codes != {code}:
             seen = ", ".join(map(spelt, sorted(codes | {code})))
-            raise self._source.error(f"{self._names[i]!r} has the codes {seen}: say which are good with --good", line)
+            raise self._source.error(f"{self._names[i]!r} has the codes {seen}: say which are good with --good")
         return True
 
 
 def _code(cell: str) -> float | None:
-    return (
-        float(int(cell, 16)) if re.fullmatch(r"0x[\da-fA-F]{1,8}", cell) else None if is_absent(cell) else number(cell)
-    )
+    if re.fullmatch(r"0x[\da-fA-F]{1,8}", cell):
+        return float(int(cell, 16))
+    return None if is_absent(cell) else number(cell)

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -192,17 +192,19 @@ class Source:
         return f"{self.name}: " if line is None else f"{self.name}, line {line}: "
 
 
-class Table:
-    """A file's columns. `names` are empty where the file gives none, and `units` may be left out."""
+class Table(Iterable[Cells]):
+    """A file's columns. A reader sets `headings`, which are empty where the file gives none, and any `units`.
 
+    `Columns` then parts the headings into `names` and `units`, and keeps the first rows as a `sample`.
+    """
+
+    headings: list[str]
     names: list[str]
-    units: Sequence[str] = ()
+    units: list[str]
+    sample: Cells
     decimal = "."
     delimited = False
 
     def __init__(self, source: Source) -> None:
-        self.source = source
-        self.words: dict[str, set[str]] = {}  # by column, some words that stood in place of a number
-
-    def __iter__(self) -> Iterator[Cells]:
-        raise NotImplementedError
+        self.source, self.units = source, []
+        self.words: dict[int, set[str]] = {}  # by column, some words that stood in place of a number

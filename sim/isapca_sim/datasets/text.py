@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 
 import numpy as np
 
-from isapca_sim.datasets.layout import Row, find_layout, find_separator, kind_of, split
+from isapca_sim.datasets.layout import Layout, Row, find_separator, kind_of, split
 from isapca_sim.datasets.records import LIBSVM, Capture, Document, Libsvm
 from isapca_sim.datasets.table import ENCODINGS, Cells, Source, Table
 
@@ -63,24 +63,16 @@ def _transposed(source: Source, lines: dict[int, str]) -> dict[int, str]:
     return _first_lines(source)
 
 
-class Delimited(Table):
-    delimited = True
-
-    def __init__(self, source: Source, lines: dict[int, str]) -> None:
-        super().__init__(source)
-        self.layout = layout = find_layout(source, lines)
-        self.names, self.units, self.decimal = layout.names, layout.units, layout.decimal
-        self._dtype = np.dtype([("", float if kind == "number" else object) for kind in layout.kinds])
-
+class Delimited(Layout):
     def __iter__(self) -> Iterator[Cells]:
-        for first, lines in self.source.batches(self.layout.start - 1):
+        for first, lines in self.source.batches(self.start - 1):
             cells = self._regular(lines, first) or self._irregular(lines, first)
             if len(cells.lines):
                 yield cells
 
     def _regular(self, lines: list[str], first: int) -> Cells | None:
         """numpy's parser is the fastest that rounds correctly, but it takes nothing except a clean table."""
-        sep, swap = self.layout.sep, self.decimal == ","
+        sep, swap = self.sep, self.decimal == ","
         if (swap and sep == ",") or any(line[0] == "#" or not line.strip(sep + " \n") for line in lines):
             return None
         if swap:
@@ -92,37 +84,39 @@ class Delimited(Table):
             rows = self._load([line.replace(gap, filled).replace(gap, filled)[1:-1] for line in padded])
         if rows is None or len(rows) != len(lines):
             return None
-        columns = [rows[field] for field in self._dtype.names or ()]
+        columns = [rows[field] for field in rows.dtype.names or ()]
         for column in columns:
             if swap and column.dtype == object:
                 column[:] = [cell.translate(SWAP_MARKS) for cell in column]
         return Cells(first + np.arange(len(rows)), columns)
 
     def _load(self, lines: list[str]) -> np.ndarray | None:
-        sep = None if self.layout.sep == " " else self.layout.sep
+        dtype = np.dtype([("", float if kind == "number" else object) for kind in self.kinds])
         try:
-            return np.loadtxt(lines, self._dtype, comments=None, delimiter=sep, quotechar='"', ndmin=1)
+            return np.loadtxt(
+                lines, dtype, comments=None, delimiter=self.sep.strip(" ") or None, quotechar='"', ndmin=1
+            )
         except ValueError:
             return None
 
     def _irregular(self, lines: list[str], first: int) -> Cells:
         rows, at = {}, 0
         try:
-            for at, row in split(lines, self.layout.sep):
+            for at, row in split(lines, self.sep):
                 if "".join(row).strip() and self._is_reading(row, lines[at], first + at):
                     rows[first + at] = row
         except csv.Error as error:
             raise self.source.error(f"a quotation mark near here is never closed ({error})", first + at) from error
-        columns = islice(zip_longest(*rows.values(), fillvalue=""), len(self.names))
+        columns = islice(zip_longest(*rows.values(), fillvalue=""), len(self.headings))
         return Cells(np.array(list(rows)), [np.array(column, object) for column in columns])
 
     def _is_reading(self, row: Row, text: str, line: int) -> bool:
-        kinds, width = self.layout.kinds, len(self.names)
-        if text.count('"') % 2 and any(cell.count(self.layout.sep) >= width - 1 and "\n" in cell for cell in row):
+        kinds, width = self.kinds, len(self.headings)
+        if text.count('"') % 2 and any(cell.count(self.sep) >= width - 1 and "\n" in cell for cell in row):
             raise self.source.error("a quotation mark is never closed", line)
-        if not any(self.names[len(row) :]) and not any(kinds[len(row) :]):
+        if not any(self.headings[len(row) :]) and not any(kinds[len(row) :]):
             row += [""] * (width - len(row))
-        full = len(row) >= width and not "".join(row[width + self.layout.comments :]).strip()
+        full = len(row) >= width and not "".join(row[width + self.comments :]).strip()
         lead, cell = next((i, cell.strip()) for i, cell in enumerate(row) if cell.strip())
         if not cell[0].isdigit() and kind_of(cell) == "word":
             # Totals, comments, messages and repeated headers start with a word. So do a tag and a fault of any name.

@@ -234,6 +234,22 @@ def test_files_are_matched_by_name(load):
         load("p (bar),b\n1,2\n", "p (psi),b\n1,2\n")
 
 
+def test_files_without_names_need_the_same_number_of_channels(load):
+    with pytest.raises(ValueError, match=r"b\.csv: has 3 unnamed columns, and .*a\.csv 2"):
+        load("5.5,2\n3.5,4\n", "5.5,2,7\n3.5,4,8\n")
+    assert load("5.5,2\n3.5,4\n", "5.5,2,\n3.5,4,\n")[1].values.shape == (4, 2)
+
+
+def test_a_column_is_empty_only_if_it_is_so_in_every_file(load):
+    dataset, _ = load("a,late,never\n1,,\n2,,\n", "a,late,never\n1,5,\n2,6,\n")
+    assert (dataset.names, dataset.skipped) == (["a", "late"], {"never": "empty"})
+
+
+def test_a_file_that_lies_on_its_side_gets_a_note(load):
+    dataset, _ = load(saved(",".join(map(repr, row)) for row in RNG.normal(size=(12, 60)).tolist()))
+    assert "--transpose" in dataset.notes[0]
+
+
 def test_select_takes_another_datasets_channels(load):
     other, _ = load("b,a\n1,2\n")
     dataset, _ = load("a,c,b\n1,2,3\n")
