@@ -160,9 +160,11 @@ class Columns:
     def _keeps_time(self, i: int) -> bool:
         """Whether a column is a second clock. One that only rises with the time may be a meter."""
         named = CLOCK_WORDS.search(key(self.names[i])) or self.units[i].lower() in times.UNITS
-        values = numbers(self.table, self.sample, i, quiet=True)
-        if not (named or (unix_scale(values[0]) and (values[1:] > values[:-1]).all())):
+        column = self.sample.columns[i]
+        unix = column.dtype.kind in "fiu" and unix_scale(float(column[0])) and (column[1:] > column[:-1]).all()
+        if not (named or unix):
             return False
+        values = numbers(self.table, self.sample, i, quiet=True)
         known = np.isfinite(values + self.seconds)
         with np.errstate(all="ignore"):
             return known.sum() > 4 and np.corrcoef(values[known], self.seconds[known])[0, 1] > 0.99
