@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from isapca.rows import Rows
 
 HALF_LIFE = 32768  # rows: the default, and the least that a board takes by itself
+QUICK = 1024  # a half-life under this gives the quick tracker
 SPARSITY = 0.15
 MAX_BLOCK = 256  # rows, on the integer kernels
 
@@ -50,7 +51,8 @@ def forgotten(rows: float, half_life: "float | None") -> float:
 
 def eager_share(rows: int, age: int, half_life: "float | None") -> float:
     """The share of the subspace's average that new rows replace, after `age` others."""
-    return max(_EAGER * rows / (age + _EAGER * rows), forgotten(_FORGETFUL * rows, half_life))
+    forgetful = _EAGER if half_life and half_life < QUICK else _FORGETFUL  # the quick tracker has little to remember
+    return max(_EAGER * rows / (age + _EAGER * rows), forgotten(forgetful * rows, half_life))
 
 
 class Model:

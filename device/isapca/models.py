@@ -4,7 +4,7 @@ import sys
 from array import array
 
 from isapca import kernels
-from isapca.model import HALF_LIFE, NUMBERS, PAPER_KEYS, SPARSITY, VERSION, Model
+from isapca.model import HALF_LIFE, NUMBERS, PAPER_KEYS, QUICK, SPARSITY, VERSION, Model
 from isapca.scaler import Claim, Scaler
 
 TYPE_CHECKING = False
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 COMPONENTS = 4  # unless more or fewer are asked for
-QUICK = 1024  # a half-life under this gives the quick tracker
 _SLOW = {"centre": "offset", "quick_squares": "squares"}  # what a model starts from when it becomes one
 
 

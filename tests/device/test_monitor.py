@@ -296,7 +296,7 @@ def test_a_wrong_state_is_refused_and_changes_nothing():
     state = rig.monitor.state()
     assert "version 3" in refusal(rig.monitor.restore, dict(state, version=3))
     assert "other channels" in refusal(Monitor(5, 2).restore, state)
-    assert "table" in refusal(rig.monitor.restore, dict(state, table=dict(state["table"], **{"3": [NAN] * 6})))
+    assert "edges" in refusal(rig.monitor.restore, dict(state, edges=[NAN] * 36))
     assert "damaged" in refusal(rig.monitor.restore, dict(state, settling=[[9, 1]]))
     assert "damaged" in refusal(rig.monitor.restore, dict(state, age="old"))
     assert rig.run(128) == []

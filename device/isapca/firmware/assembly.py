@@ -116,12 +116,13 @@ def _equip(node: "Node", pipeline: Pipeline, settings: "Table", states: "Table |
     collect()
     if settings["monitor"].get("enabled", True):
         pipeline.monitor = _restored("monitor", node, pipeline, settings, states)
+    pipeline.spare_table = None
 
 
 def _part(name: str, pipeline: Pipeline, settings: "Table", state: "Table | None") -> "Any":
     if name == "model":
         return parts.new_model(settings, pipeline.sampler, state)
-    return parts.new_monitor(settings, pipeline.sampler, pipeline.pca, state)
+    return parts.new_monitor(settings, pipeline.sampler, pipeline.pca, state, pipeline.spare_table)
 
 
 def _restored(name: str, node: "Node", pipeline: Pipeline, settings: "Table", states: "Table | None") -> "Any":

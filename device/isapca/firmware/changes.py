@@ -32,7 +32,9 @@ def do_set(node: "Node", request: "Table") -> "Table":
             rebuilt.update(("monitor",) if table == "monitor" else _PARTS)
     if restart and node.pipeline:
         node.flush()
-    _change(node, request, restart, rebuilt)
+        node.checkpoint()
+    # A new stream needs large pieces of heap, so what has been learned waits on the flash meanwhile if it can.
+    _change(node, request, restart, () if restart and node.storage and not node.storage_fault else rebuilt)
     node.announce("settings", changes=changes)
     return {"restarted": restart, "saved": _remember(node, request, bool(rebuilt))}
 
@@ -90,8 +92,11 @@ def _change(node: "Node", request: "Table", restart: bool, rebuilt: "Collection[
     before, running = node.settings, bool(node.pipeline)
     states: Table = {}
     try:
+        if running and "model" in rebuilt:
+            node.pipeline.encoder.let_go()  # its room holds the monitor's state
+            node.pipeline.pca.scaler.listeners.pop("wire", None)
         if running and "monitor" in rebuilt:
-            states["monitor"] = _take_monitor(node.pipeline)  # first, so that its room holds the model's state
+            states["monitor"] = _take_monitor(node.pipeline)
         if running and "model" in rebuilt:
             states["model"] = node.pipeline.pca.state()
         wanted = dict(states, model=request.pop("state"), pushed=True) if request["do"] == "push" else states
@@ -111,6 +116,7 @@ def _take_monitor(pipeline: "Pipeline") -> "Table | None":
     state = pipeline.monitor and pipeline.monitor.state()
     if pipeline.monitor:
         pipeline.monitor.detach()
+        pipeline.spare_table = pipeline.monitor.ranges.table
     pipeline.monitor = None
     return state
 

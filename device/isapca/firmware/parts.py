@@ -61,7 +61,9 @@ def new_model(settings: "Table", sampler: "Any", state: "Table | None" = None) -
     return models.restore(state) if state.get("age") else new_model(settings, sampler)
 
 
-def new_monitor(settings: "Table", sampler: "Any", model: "Model", state: "Table | None" = None) -> "Watcher | None":
+def new_monitor(
+    settings: "Table", sampler: "Any", model: "Model", state: "Table | None", table: "Any"
+) -> "Watcher | None":
     """It watches on `model` if that is a slow one that goes on learning, with the k it wants. Else it has its own."""
     tuning = dict(settings["monitor"])
     if not tuning.pop("enabled", True):
@@ -73,7 +75,7 @@ def new_monitor(settings: "Table", sampler: "Any", model: "Model", state: "Table
     k = components({"k": tuning.pop("k", model.n_components)}, model.width)
     shared = k == model.n_components and model.centre is None and not (model.paper_settings or settings["frozen"])
     model = model if shared else models.create(k, model.width, usual_half_life(sampler.period), 0)
-    monitor = Watcher(model, shared, sampler.names, sampler.units, **tuning)
+    monitor = Watcher(model, shared, sampler.names, sampler.units, table=table, **tuning)
     if state:
         monitor.restore(state)
     return monitor

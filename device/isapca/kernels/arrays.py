@@ -71,9 +71,9 @@ def amplify(stack: "Stack", element: int, gain: float, shift: float, signs: byte
     values[:] = np.clip(values * gain + (np.frombuffer(signs, dtype=np.uint8) - 1.0) * shift, -limit, limit)
 
 
-def vector(stack: "Stack", index: int) -> "Stack":
-    """One vector as a stack that shares its memory."""
-    return stack[index : index + 1]
+def vector(stack: "Stack", index: int, count: int = 1) -> "Stack":
+    """One vector, or several, as a stack that shares their memory."""
+    return stack[index : index + count]
 
 
 def stride(length: int) -> int:

@@ -87,10 +87,10 @@ def amplify(stack: Stack, element: int, gain: float, shift: float, signs: bytes,
     viper.amplify(stack, element, int(ldexp(fraction, _FACTOR_BITS)), power, shift, signs, limit)
 
 
-def vector(stack: Stack, index: int) -> Stack:
+def vector(stack: Stack, index: int, count: int = 1) -> Stack:
     view = Stack(0, stack.length, stack.bits)
     view.data = memoryview(stack.data)[index * stack.stride :]  # type: ignore[assignment]
-    view.count, view.size = 1, stack.stride
+    view.count, view.size = count, count * stack.stride
     return view
 
 

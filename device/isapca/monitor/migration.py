@@ -4,8 +4,8 @@ from array import array
 from math import sqrt
 
 from isapca.kernels import FINEST, SMALLEST
-from isapca.kernels.monitor import HIGH, LOW, RECENT, ROUGHNESS, SCORE, TOLD
-from isapca.monitor.ranges import YOUNGEST
+from isapca.kernels.monitor import LEVEL, LOW, PEAKS, ROUGHNESS, TOLD
+from isapca.monitor.ranges import PARTS, YOUNGEST
 from isapca.monitor.watcher import COUNTS
 
 TYPE_CHECKING = False
@@ -26,7 +26,7 @@ def migrate(old: "dict[str, Any]", commission: int) -> "dict[str, Any]":
     new.update({name: [] for name in ("alarms", "settling", "spent", "constant")})
     zeros = array("f", [0] * old["channels"])
     new.update({name: zeros[:] for name in ("longest", "origin", "scale", "home", "steps")})
-    new["table"] = {str(i): zeros[:] for i in range(SCORE)}
+    new.update({name: array("f", [0] * (PEAKS * old["channels"])) for name in PARTS})
     for channel in range(old["channels"]):
         _channel(old, new, channel)
     return new
@@ -39,11 +39,11 @@ def _channel(old: "dict[str, Any]", new: "dict[str, Any]", channel: int) -> None
     scale = max(sqrt(max(old["variance"][channel], slow, step / 2)) * unit, FINEST * abs(mean), SMALLEST)
     new["scale"][channel], gain = scale, unit / scale
     reach = _REACH * sqrt(slow + _SMOOTHED * step) * gain
-    table = new["table"]
-    for field in HIGH, RECENT:
-        table[str(field + ROUGHNESS)][channel] = sqrt(step) * gain
-        table[str(field)][channel] = table[str(field + LOW)][channel] = reach
-    table[str(TOLD)][channel] = table[str(TOLD + 1)][channel] = 2 * reach + 0.1
+    width, told = old["channels"], (TOLD - LEVEL) * old["channels"] + channel
+    for part in new["edges"], new["epoch"]:
+        part[ROUGHNESS * width + channel] = sqrt(step) * gain
+        part[channel] = part[LOW * width + channel] = reach
+    new["levels"][told] = new["levels"][told + width] = 2 * reach + 0.1
     if old["patience"][channel] > _EXEMPT:
         new["constant"].append(channel)
     else:

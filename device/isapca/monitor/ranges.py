@@ -28,6 +28,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from isapca.kernels import Stack
     from isapca.scaler import Scaler
 
 # For the value, the residual and the roughness: the smoothing (over 2**n groups), the margin on either side (in widths
@@ -41,6 +42,7 @@ YOUTH = 510  # a range of n rows is short of the true one, so its margin is wide
 SEASONED = 2048  # rows. Values are then smoothed twice as long, to tell a lasting shift from the usual spikes
 WIDENING = 28  # a range follows its signal within 1/28 of its age: no time scale has to be chosen
 YOUNGEST = 1024  # rows. No range widens faster than at this age
+PARTS = "edges", "peaks", "epoch", "levels"  # of the table, six vectors each
 NO_HOME = 2.0**126  # beyond any reading, and exact in a float32
 _LEAST_LESSON = 32  # rows
 _LESSONS = 64  # in a span as long as the age. Each then has a share that rounding cannot swallow
@@ -58,10 +60,13 @@ class Ranges:
     from, in each channel's own units.
     """
 
-    def __init__(self, scaler: "Scaler", half_life: "int | None") -> None:
+    def __init__(self, scaler: "Scaler", half_life: "int | None", table: "Stack") -> None:
         zeros, width = kernels.current().zeros, len(scaler.scale)
         self._scaler = scaler
-        self.table, self.worst = zeros(VECTORS, width, BITS), zeros(1, 1, SCORE_BITS)
+        # An old table is used again, since a board that has run for a while may have no hole for a new one.
+        self.table = zeros(VECTORS, width, BITS) if table is None else table
+        kernels.current().clear(self.table, BITS)
+        self.worst = zeros(1, 1, SCORE_BITS)
         self.home = array("f", [NO_HOME] * width)
         self.tunings = [array("i", (0, 0, WHOLE, WHOLE, 0)) for _ in MARGIN]
         self.modes, self.highest_mode = bytearray([WATCHED] * width), WATCHED
@@ -74,6 +79,10 @@ class Ranges:
 
     def put(self, vector: int, channel: int, value: float) -> None:
         kernels.current().put(self.table, vector, channel, min(value, FAR))
+
+    def parts(self) -> "dict[str, Stack]":
+        """What a state holds of the table, in parts: a board may have no piece of heap as large as the whole."""
+        return {name: kernels.current().vector(self.table, PEAKS * i, PEAKS) for i, name in enumerate(PARTS)}
 
     def begin(self, rows: int) -> None:
         """Makes ready to track so many rows."""

@@ -21,7 +21,7 @@ class Residuals:
         zeros, k = kernels.current().zeros, model.n_components
         self._model = model
         self._scores = zeros(k, 1, bits_for(model.largest_score, 15))
-        self._trusted = zeros(k, model.width, UNIT_BITS)  # the basis on the other channels alone
+        self._trusted: Stack = None  # the basis on the other channels alone
         self._left_out: list[int] = []
         self._suspects: dict[int, tuple[Stack, float]] = {}  # each one's loadings on that basis, and its `share`
         self._refreshes = self._first_suspect = -1
@@ -78,7 +78,8 @@ class Residuals:
         kernel, model, k = kernels.current(), self._model, self._model.n_components
         part, triangle = kernel.zeros(k, model.width, 2 * UNIT_BITS), kernel.zeros(k, k, 2 * UNIT_BITS)
         kernel.blend(part, model.basis, 1.0)
-        self._trusted = self._blank(kernel.orthonormalise(self._blank(part), self._trusted)[0])
+        trusted = kernel.zeros(k, model.width, UNIT_BITS) if self._trusted is None else self._trusted
+        self._trusted = self._blank(kernel.orthonormalise(self._blank(part), trusted)[0])
         kernel.cross(model.basis, self._trusted, triangle)
         steps, noise = kernel.unpack(triangle), model.unexplained() * model.total / max(1, model.width - k)
         # A component that the trusted channels hold little of, beside their noise, says next to nothing.

@@ -4,8 +4,9 @@ import sys
 from array import array
 
 from isapca import kernels, models
-from isapca.kernels.monitor import FAR, HIGH, PEAKS, RECENT, SCORE
+from isapca.kernels.monitor import FAR, HIGH, PEAKS, RECENT
 from isapca.monitor.alarms import Alarm
+from isapca.monitor.ranges import PARTS
 from isapca.monitor.sensors import LONGEST
 from isapca.monitor.watcher import ALARM, COUNTS, VERSION
 
@@ -56,10 +57,9 @@ def _own_model(present: "Model", saved: "State | None") -> "Model":
 
 def _checked(watcher: "Watcher", state: "State") -> "list[Alarm]":
     width, alarms = watcher.n_channels, []
-    arrays = [(name, state[name], _LARGEST) for name in ("origin", "scale", "home", "steps")]
-    arrays += [("table", state["table"][str(i)], 8 * FAR) for i in range(SCORE)]
-    for name, values, most in arrays + [("longest", state["longest"], 1 << 30)]:
-        if len(values) != width or not all(-most <= x <= most for x in values):
+    for name in PARTS + ("origin", "scale", "home", "steps", "longest"):
+        size, most = (PEAKS * width, 8 * FAR) if name in PARTS else (width, 1 << 30 if name == "longest" else _LARGEST)
+        if len(state[name]) != size or not all(-most <= x <= most for x in state[name]):
             raise ValueError("the monitor's %s is damaged" % name)
     for values in state["alarms"]:
         alarms.append(Alarm(*values[:5]))
@@ -77,8 +77,8 @@ def _fill(watcher: "Watcher", state: "State", alarms: "list[Alarm]") -> None:
         for name in names.split():
             setattr(getattr(watcher, part, watcher), name, state[name])
     kernel, ranges, sensors = kernels.current(), watcher.ranges, watcher.sensors
-    for i in range(SCORE):
-        kernel.pack(state["table"][str(i)], kernel.vector(ranges.table, i))
+    for name, part in ranges.parts().items():
+        kernel.pack(state[name], part)
     kernel.pack(state["longest"], kernel.vector(sensors.runs, LONGEST))
     ranges.home, sensors.steps = array("f", state["home"]), array("f", state["steps"])
     watcher.settling, watcher.alarms.spent = dict(state["settling"]), dict(state["spent"])

@@ -13,7 +13,6 @@ from isapca.kernels.monitor import (
     RESIDUAL,
     RESOLUTION,
     ROUGHNESS,
-    SCORE,
     SETTLING,
     TOLD,
     VALUE,
@@ -57,7 +56,9 @@ _DRIFT_ROWS = 256  # between looks at the share that the model explains
 class Watcher:
     """Watches blocks on a model. If that is `shared`, its owner calls `see`, `watch`, and `learn` with `restraint()`.
 
-    The other arguments are `Monitor`'s. Three counts of rows say what is being learned unwatched: `left` for
+    `table` is that of an earlier watcher's ranges, to use again, and the other arguments are `Monitor`'s.
+
+    Three counts of rows say what is being learned unwatched: `left` for
     everything, in commissioning, `unsettled` for the residuals, and `settling` for single channels.
     """
 
@@ -76,6 +77,7 @@ class Watcher:
         settle: int = 64,
         high: "dict[str, float] | None" = None,
         low: "dict[str, float] | None" = None,
+        table: "Stack" = None,
     ) -> None:
         self.shared, self.names, self.units, self.n_channels = shared, names, units, model.width
         self.sensitivity, self.learning = sensitivity, learning
@@ -93,17 +95,19 @@ class Watcher:
             from isapca.monitor.limits import Limits
 
             self.limits = Limits(list(names), high or {}, low or {})
-        self.series = kernels.current().zeros(model.width, 8, BLOCK_BITS)
+        self.series = kernels.current().zeros(model.width, 0, BLOCK_BITS)  # it grows with the first block
         monitor.current()  # a board may have no room to load it later
         self.events: list[Event] = []
         self.score = self.latest = 0.0  # with and without the plain limits
         self.slot, self.paused = 0, False
+        self._table = table
         self.start(model)
 
     def start(self, model: "Model") -> None:
         """Starts from nothing on this model."""
         self.model, self.n_components, self.residuals = model, model.n_components, Residuals(model)
-        self.ranges = Ranges(model.scaler, self.half_life)
+        self.ranges = Ranges(model.scaler, self.half_life, self._table)
+        self._table = self.ranges.table
         self.sensors, self.alarms, self.drift = Sensors(self), Alarms(self), Drift()
         self.left, self.unsettled, self._drift_rows = self.commission, 0, 0
         self.settling: dict[int, int] = {}
@@ -158,8 +162,8 @@ class Watcher:
         state.update(version=VERSION, channels=self.n_channels, seen=model.n_samples_seen_)
         state.update(origin=model.scaler.origin, scale=model.scaler.scale, home=self.ranges.home)
         state.update(longest=kernel.unpack(kernel.vector(self.sensors.runs, LONGEST)), steps=self.sensors.steps)
-        # Vector by vector, since a board may have no piece of heap as large as the table.
-        state["table"] = {str(i): kernel.unpack(kernel.vector(self.ranges.table, i)) for i in range(SCORE)}
+        for name, part in self.ranges.parts().items():
+            state[name] = kernel.unpack(part)
         state.update(settling=list(self.settling.items()), spent=list(self.alarms.spent.items()))
         state["alarms"] = [[getattr(alarm, name) for name in ALARM.split()] for alarm in self.raised()]
         state["constant"] = list(self.sensors.constant)

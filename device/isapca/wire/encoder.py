@@ -68,6 +68,10 @@ class Encoder:
 
             self._new_coder = prepare(max_error, len(self._names))
         self.about["max_error"] = max_error
+        self.let_go()
+
+    def let_go(self) -> None:
+        """Frees all that it keeps for the model. The next block makes it anew."""
         self._model: Any = None
         self._coder: Any = None
         self.restart()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from isapca.models import QUICK
+from isapca.model import QUICK
 from isapca_host.configs.profiles import Profile
 
 _SENSOR_CODE = 4_000  # for each type, and once more for their buses
@@ -33,10 +33,10 @@ def estimate(settings: dict[str, Any], d: int, k: int, profile: Profile) -> Cost
     model = d * (50 + 4 * rows + 16 * k) + 16 * k * k
     heap = model + d * (170 + 6 * k) + watched * (_MONITOR_CODE + d * (130 + 8 * k) + model * _has_own_model(settings))
     heap += _SENSOR_CODE * (1 + len({sensor["type"] for sensor in settings.get("sensor", ())}))
-    room = _LATE_CODE + 4_000 + d * max(200, 32 + 12 * k)
+    room = _LATE_CODE + 4_000 + d * max(200 + 100 * watched, 32 + 12 * k)
     if profile.runtime == "circuitpython":
         heap += 77_000 + 6_000 * bounded
-        room += 14_000 + 16 * d * rows  # ulab's temporary arrays, in a heap that nothing keeps in one piece
+        room += 17_000 + 16 * d * rows  # ulab's temporary arrays, in a heap that nothing keeps in one piece
         block_ms = 93 + 2.2 * d + 0.5 * d * k + bounded * 0.65 * d * rows
     else:
         # An ESP32 loads bounded mode's code whether or not it is on, and holds some machine code outside its heap.

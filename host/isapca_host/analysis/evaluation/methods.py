@@ -9,8 +9,7 @@ from scipy.linalg import eigh
 from sklearn.decomposition import PCA, IncrementalPCA, MiniBatchDictionaryLearning, SparsePCA
 from sklearn.exceptions import ConvergenceWarning
 
-from isapca.model import eager_share, forgotten
-from isapca.models import QUICK
+from isapca.model import QUICK, eager_share, forgotten
 from isapca.tracker import MEAN_HALF_LIFE
 
 SEED = 0
