@@ -7,10 +7,10 @@ from tools import budget, runtimes
 BUDGET = {
     "modules": 49,
     "lines": 6_200,
-    "bytes of code for an RP2040": 95_500,
-    "bytes of code for an ESP32": 97_900,
-    "bytes of heap at d=8": 177_700,
-    "bytes of heap at d=128": 277_100,
+    "bytes of code for an RP2040": 95_800,
+    "bytes of code for an ESP32": 98_200,
+    "bytes of heap at d=8": 178_000,
+    "bytes of heap at d=128": 275_000,
     "bytes of garbage a block at d=8": 6_400,
 }
 

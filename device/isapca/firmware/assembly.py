@@ -31,7 +31,7 @@ def configure(node: "Node", config: "Table", flashed: int) -> "Table":
 
     What the laptop has stored belongs to one config file, whose checksum is `flashed`.
     """
-    node.config, node.flashed = config, flashed
+    node.config, node.flashed, node.table = config, flashed, node.table if flashed == node.flashed else None
     for record in (node.storage.load("settings"), node.storage.read("resolved")) if node.storage else ():
         if record and record.get("flashed") == flashed:
             node.config = record.get("config", config)
@@ -116,24 +116,24 @@ def _equip(node: "Node", pipeline: Pipeline, settings: "Table", states: "Table |
     collect()
     if settings["monitor"].get("enabled", True):
         pipeline.monitor = _restored("monitor", node, pipeline, settings, states)
-    pipeline.spare_table = None
+    node.table = pipeline.monitor and pipeline.monitor.ranges.table
 
 
-def _part(name: str, pipeline: Pipeline, settings: "Table", state: "Table | None") -> "Any":
+def _part(name: str, pipeline: Pipeline, settings: "Table", state: "Table | None", table: "Any" = None) -> "Any":
     if name == "model":
         return parts.new_model(settings, pipeline.sampler, state)
-    return parts.new_monitor(settings, pipeline.sampler, pipeline.pca, state, pipeline.spare_table)
+    return parts.new_monitor(settings, pipeline.sampler, pipeline.pca, state, table)
 
 
 def _restored(name: str, node: "Node", pipeline: Pipeline, settings: "Table", states: "Table | None") -> "Any":
     """A part whose state does not fit the settings starts from nothing, unless that state was pushed."""
     try:
-        return _part(name, pipeline, settings, states[name] if states else _checkpoint(node, name))
+        return _part(name, pipeline, settings, states[name] if states else _checkpoint(node, name), node.table)
     except (ValueError, KeyError, TypeError) as error:
         if states and name == "model" and "pushed" in states:
             raise
         reason = str(error)
-    part = _part(name, pipeline, settings, None)  # raises if the settings were to blame
+    part = _part(name, pipeline, settings, None, node.table)  # raises if the settings were to blame
     if node.storage and not states:
         pipeline.sampler.events.append({"kind": "set_aside", "slot": 0, "part": name, "reason": reason})
         try:

@@ -116,7 +116,6 @@ def _take_monitor(pipeline: "Pipeline") -> "Table | None":
     state = pipeline.monitor and pipeline.monitor.state()
     if pipeline.monitor:
         pipeline.monitor.detach()
-        pipeline.spare_table = pipeline.monitor.ranges.table
     pipeline.monitor = None
     return state
 

@@ -49,6 +49,7 @@ class Node:
         self.about: Table = {"id": board}  # what its schema says beside its name, which another board may share
         self.pipeline: Any = None  # a `Pipeline`, while the node runs
         self.network: Any = None  # a `Network`, on a board that has one
+        self.table: Any = None  # the monitor's largest buffer, kept for the next monitor
         self.alarm_pin: Output | None = None
         self.config: Table = {}
         self.settings: Table = {}

@@ -23,7 +23,6 @@ class Pipeline:
         self.monitor = monitor
         self.encoder = encoder
         self.learning = True
-        self.spare_table: Any = None  # from one monitor for the next
         self._evidence: Any = None
 
     def process(self, rows: "Rows", room: int = 1 << 20) -> "list[Table]":
