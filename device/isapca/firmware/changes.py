@@ -27,7 +27,7 @@ def do_set(node: "Node", request: "Table") -> "Table":
         table = key.split(".")[0]
         if table in _FLASHED.split():
             raise ValueError("%s cannot change while this board runs: edit the config and run `isapca flash`" % key)
-        restart |= key in _RESTARTING.split()
+        restart = restart or key in _RESTARTING.split()
         if key not in _LIVE.split():
             rebuilt.update(("monitor",) if table == "monitor" else _PARTS)
     if restart and node.pipeline:

@@ -113,6 +113,7 @@ class Watcher:
         self.settling: dict[int, int] = {}
         self.moving: list[Alarm] = []  # accepted levels, until the next rows show where they are
         self._tuned = self._total = 0.0
+        self._drifted = False
         self.attach()
 
     def attach(self) -> None:
@@ -311,7 +312,8 @@ class Watcher:
         drift, self._drift_rows = self.drift, 0
         self._total += (total - self._total) * (_DRIFT_ROWS / max(self.ranges.age, _DRIFT_ROWS) if self._total else 1)
         explained = max(0.0, 1 - unexplained / max(total, self._total))
-        if not self.sensors.lost and drift.update(explained, _DRIFT_ROWS) and not self.left:
+        if not self.sensors.lost and drift.update(explained, _DRIFT_ROWS) and not (self.left or self._drifted):
+            self._drifted = True  # until the epoch ends, or a cycle would have it told every day
             self.tell("drift", explained=round(drift.recent, 3), usual=round(drift.usual, 3), degrees=drift.degrees())
 
     def _restrain(self, block: "Stack") -> None:
@@ -377,6 +379,7 @@ class Watcher:
             ranges.pace(channel, 1, True)
         if ranges.learn(0 if self.learning == "frozen" else 1):
             alarms.forgive()
+            self._drifted = False
         self.tune()
         for channel in set(above(ranges.table, HIGH, TOLD) + above(ranges.table, LOW, TOLD + 1)):
             if channel not in self.settling:
