@@ -100,10 +100,14 @@ def scale(
     Also returns the channels that saturated and those with a missing reading. `out` is an earlier block, or None.
     Each scale must be at least FINEST times its origin, and SMALLEST.
     """
-    width, unit = len(origin), floats(scales)
-    raw = floats(rows.values)[: rows.count * width].reshape((rows.count, width))
-    block, tame = _standardise(raw, floats(origin) + offset[0] * unit, 1 / unit, out)
+    raw = floats(rows.values[: rows.count * len(origin)]).reshape((rows.count, len(origin)))
+    block, tame = _standardise(raw, origin, scales, offset, out)
     return (block.T, [], []) if tame else _saturate(raw, block)
+
+
+def _centre_and_gain(origin: "Any", scales: "Any", offset: "Any") -> "tuple[Any, Any]":
+    unit = floats(scales)
+    return floats(origin) + offset * unit, 1 / unit
 
 
 def beyond(block: "Stack", channel: int, limit: float) -> "list[int]":
@@ -161,7 +165,8 @@ def shrink(stack: "Stack", amount: float) -> None:
 if ULAB:
     _POLL_PRODUCTS = 3000  # multiplications between polls: about 6 ms on an RP2040
 
-    def _standardise(raw: "Any", centre: "Any", gain: "Any", out: "Stack") -> "tuple[Any, bool]":
+    def _standardise(raw: "Any", origin: array, scales: array, offset: "Stack", out: "Stack") -> "tuple[Any, bool]":
+        centre, gain = _centre_and_gain(origin, scales, offset[0])
         block = out.T if out is not None and out.size == raw.size else np.zeros(raw.shape)
         memoryview(block)[:] = memoryview(raw)  # far quicker than ulab's own copy
         block -= centre
@@ -256,11 +261,18 @@ else:
     def _ones(length: int) -> "Any":
         return np.ones(length, FLOAT)
 
+    @lru_cache(8)
+    def _remembered(origin: bytes, scales: bytes, offset: bytes) -> "tuple[Any, Any]":
+        """They change only when a model is refreshed."""
+        return _centre_and_gain(origin, scales, floats(offset))
+
     @np.errstate(all="ignore")
-    def _standardise(raw: "Any", centre: "Any", gain: "Any", out: "Stack") -> "tuple[Any, bool]":
+    def _standardise(raw: "Any", origin: array, scales: array, offset: "Stack", out: "Stack") -> "tuple[Any, bool]":
+        centre, gain = _remembered(origin.tobytes(), scales.tobytes(), offset.tobytes())
         block = raw - centre
         block *= gain
-        return block, block.max() < LIMIT and block.min() > -LIMIT
+        flat = block.ravel()  # finding an extreme is quicker than reducing to it, and finds a NaN too
+        return block, flat[flat.argmax()] < LIMIT and flat[flat.argmin()] > -LIMIT
 
     def _saturate(raw: "Any", block: "Any") -> "tuple[Stack, list[int], list[int]]":
         absent = ~np.isfinite(raw)
