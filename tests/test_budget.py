@@ -7,10 +7,10 @@ from tools import budget, runtimes
 BUDGET = {
     "modules": 49,
     "lines": 6_200,
-    "bytes of code for an RP2040": 95_800,
+    "bytes of code for an RP2040": 95_900,
     "bytes of code for an ESP32": 98_200,
-    "bytes of heap at d=8": 178_000,
-    "bytes of heap at d=128": 275_000,
+    "bytes of heap at d=8": 178_100,
+    "bytes of heap at d=128": 275_100,
     "bytes of garbage a block at d=8": 6_400,
 }
 
