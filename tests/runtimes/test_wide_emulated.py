@@ -39,7 +39,7 @@ def test_the_laptop_passes_as_many_channels_as_the_readme_says(claimed, profile,
     assert len(widest(profile).channels) >= claimed(words).figure
 
 
-@pytest.mark.parametrize("profile, least", [("pico", 128), (CIRCUITPYTHON, 48)])
+@pytest.mark.parametrize("profile, least", [("pico", 128), (CIRCUITPYTHON, 40)])
 def test_it_passes_more_without_the_monitor(profile, least):
     assert len(widest(profile, False).channels) >= least
 

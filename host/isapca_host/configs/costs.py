@@ -33,7 +33,7 @@ def estimate(settings: dict[str, Any], d: int, k: int, profile: Profile) -> Cost
     model = d * (50 + 4 * rows + 16 * k) + 16 * k * k
     heap = model + d * (170 + 6 * k) + watched * (_MONITOR_CODE + d * (130 + 8 * k) + model * _has_own_model(settings))
     heap += _SENSOR_CODE * (1 + len({sensor["type"] for sensor in settings.get("sensor", ())}))
-    room = _LATE_CODE + 4_000 + d * max(200 + 100 * watched, 32 + 12 * k)
+    room = _LATE_CODE + 4_000 + d * max(300, 32 + 12 * k)
     if profile.runtime == "circuitpython":
         heap += 77_000 + 6_000 * bounded
         room += 17_000 + 16 * d * rows  # ulab's temporary arrays, in a heap that nothing keeps in one piece
