@@ -94,7 +94,6 @@ def _change(node: "Node", request: "Table", restart: bool, rebuilt: "Collection[
     try:
         if running and "model" in rebuilt:
             node.pipeline.encoder.let_go()  # its room holds the monitor's state
-            node.pipeline.pca.scaler.listeners.pop("wire", None)
         if running and "monitor" in rebuilt:
             states["monitor"] = _take_monitor(node.pipeline)
         if running and "model" in rebuilt:
@@ -113,9 +112,10 @@ def _change(node: "Node", request: "Table", restart: bool, rebuilt: "Collection[
 
 def _take_monitor(pipeline: "Pipeline") -> "Table | None":
     """In a frame of its own, which leaves no stale pointer to keep the monitor's memory."""
-    state = pipeline.monitor and pipeline.monitor.state()
-    if pipeline.monitor:
-        pipeline.monitor.detach()
+    if not pipeline.monitor:
+        return None
+    state = pipeline.monitor.state()
+    pipeline.monitor.detach()
     pipeline.monitor = None
     return state
 

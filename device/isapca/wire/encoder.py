@@ -55,6 +55,8 @@ class Encoder:
         self._rows = 0
         self._slot = 0
         self._schema_due = self._key_due = 0
+        self._model: Any = None
+        self._coder: Any = None
         self.set_max_error(max_error)
 
     def set_max_error(self, max_error: "float | Sequence[float] | str | None") -> None:
@@ -72,8 +74,9 @@ class Encoder:
 
     def let_go(self) -> None:
         """Frees all that it keeps for the model. The next block makes it anew."""
-        self._model: Any = None
-        self._coder: Any = None
+        if self._model:
+            self._model.scaler.listeners.pop("wire", None)
+        self._model = self._coder = None
         self.restart()
 
     def restart(self) -> None:

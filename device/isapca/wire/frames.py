@@ -45,11 +45,6 @@ def _stuffed(body: memoryview, start: int) -> bytearray:
     return out if end == len(out) else out[:end]
 
 
-def kind_of(frame: bytes) -> int:
-    """The kind of a packed frame. After dropped blocks, nothing decodes until a KEY."""
-    return DELTA if frame[0] else frame[2]
-
-
 def varints(*numbers: int) -> bytes:
     out = bytearray()
     for number in numbers:
